@@ -1,0 +1,26 @@
+"""Fast, exact clustering of real tables."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kentroid.errors import InputError
+    from kentroid.estimators.kmeans import KMeans
+
+__all__ = ["InputError", "KMeans"]
+
+# Each name loads on first use: scikit-learn and Numba take over a second to import.
+_MODULES = {
+    "InputError": "errors",
+    "KMeans": "estimators.kmeans",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'kentroid' has no attribute {name!r}")
+    return getattr(import_module(f"kentroid.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

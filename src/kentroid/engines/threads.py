@@ -1,0 +1,67 @@
+"""A thread pool that returns results in order, and how many threads it may have."""
+
+import math
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+from kentroid.engines.base import Item, Result
+
+
+def thread_count(requested: int | None = None) -> int:
+    """Resolve a request. None means all that the process may use; -1 too, and -2 one fewer."""
+    if requested is not None and requested > 0:
+        return requested
+    allowed = _usable_cpus()
+    limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if limit.isdecimal() and int(limit) > 0:
+        allowed = min(allowed, int(limit))
+    return max(allowed + 1 + (requested or -1), 1)
+
+
+def _usable_cpus() -> int:
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cpus or 1, cpu_quota() or cpus or 1)
+
+
+@cache
+def cpu_quota(cgroup: Path = Path("/sys/fs/cgroup")) -> int | None:
+    """The CPUs that a container's cgroup (version 2 or 1) allows, if it sets a limit."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        if all((cgroup / name).is_file() for name in names):
+            quota, period = " ".join((cgroup / name).read_text() for name in names).split()
+            return math.ceil(int(quota) / int(period)) if quota.isdecimal() else None
+    return None
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix="kentroid")
+
+
+# A forked child inherits the pools but not their threads.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def ordered_map(
+    task: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
+    """Yield results in order, holding at most two items a thread. Tasks must not nest calls."""
+    if threads == 1:
+        yield from map(task, items)
+        return
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(_pool(threads).submit(task, item))
+            if len(pending) >= 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()

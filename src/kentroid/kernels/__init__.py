@@ -1,0 +1,1 @@
+"""Compiled code only. Kernels are serial and release the GIL; engines supply the threads."""

@@ -1,0 +1,1 @@
+"""How good centers are found, in any space and on any engine."""

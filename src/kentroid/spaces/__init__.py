@@ -1,0 +1,1 @@
+"""What a distance and a center are."""
