@@ -1,0 +1,81 @@
+"""Category values to small integer codes, and back."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kentroid.block import Array
+
+
+def distinct(column: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
+    """A column's values, and each cell's index into them. Missing is a null among the values.
+
+    Work on values runs once for each of them rather than once a row. A column that is already a
+    dictionary keeps its values, so some may be unused or repeated.
+    """
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    if pa.types.is_null(column.type) or pa.types.is_string_view(column.type):
+        column = column.cast(pa.string())
+    if not pa.types.is_dictionary(column.type):
+        column = pc.dictionary_encode(column)
+    values, indices = column.dictionary, column.indices
+    if pa.types.is_large_string(values.type) or pa.types.is_string_view(values.type):
+        values = values.cast(pa.string())
+    if pa.types.is_floating(values.type):
+        values = pc.if_else(pc.is_nan(values), None, values)
+    if indices.null_count:
+        indices = indices.cast(pa.int32()).fill_null(len(values))
+        values = pa.concat_arrays([values, pa.nulls(1, values.type)])
+    return values, indices.to_numpy()
+
+
+def as_text(values: pa.Array) -> pa.Array:
+    """Values as text, spelled so that 1, 1.0 and "1" agree."""
+    text = values.cast(pa.string())
+    if not pa.types.is_floating(values.type):
+        return text
+    whole = values.cast(pa.int64(), safe=False)
+    is_whole = pc.equal(whole.cast(values.type, safe=False), values)
+    return pc.if_else(is_whole, whole.cast(pa.string()), text)
+
+
+def code_type(levels: int) -> type[np.uint8 | np.int32]:
+    """The type for codes up to `levels`, which itself means unseen."""
+    return np.uint8 if levels < 256 else np.int32
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The values of one column, taken as they are: sorted, with missing last if it occurs."""
+
+    values: pa.Array
+
+    @classmethod
+    def learn(cls, column: pa.Array | pa.ChunkedArray) -> tuple["Levels", Array]:
+        """The column's levels, and its codes."""
+        values, indices = distinct(column)
+        used = np.bincount(indices, minlength=len(values)) > 0
+        levels = cls(pc.unique(values.filter(used)).sort())
+        return levels, levels._codes(values)[indices]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def encode(self, column: pa.Array | pa.ChunkedArray) -> Array:
+        """Each cell's code. A value that was never seen gets `len(self)`."""
+        values, indices = distinct(column)
+        codes: Array = self._codes(values)[indices]
+        return codes
+
+    def decode(self, codes: Array) -> pa.Array:
+        return self.values.take(codes.astype(np.int64))
+
+    def _codes(self, values: pa.Array) -> Array:
+        levels = self.values
+        if values.type != levels.type:
+            values, levels = as_text(values), as_text(levels)
+        codes: Array = pc.index_in(values, levels).fill_null(len(self)).to_numpy()
+        return codes.astype(code_type(len(self)))

@@ -1,0 +1,113 @@
+"""Tables that are already in memory: NumPy, pandas, Polars, Arrow, dicts and lists."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from kentroid.block import Array
+from kentroid.errors import InputError
+
+
+def is_from(library: str, data: Any) -> bool:
+    """Whether the data is that library's frame or series. Never imports the library."""
+    module = sys.modules.get(library)
+    return module is not None and isinstance(data, (module.DataFrame, module.Series))
+
+
+def is_frame(data: Any) -> bool:
+    """Whether the data names its columns."""
+    if isinstance(data, Mapping | pa.Table | pa.RecordBatch):
+        return True
+    return is_from("pandas", data) or is_from("polars", data)
+
+
+def to_arrow(data: Any) -> pa.Table:
+    """Any table as Arrow. None, NaN and pd.NA become nulls; an array's columns are x0, x1, ..."""
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        return pa.table(data).rename_columns(unique_names(data.schema.names))
+    if is_frame(data) and hasattr(data, "to_frame"):
+        data = data.to_frame()
+    if is_from("polars", data):
+        return data.to_arrow()
+    if is_frame(data):
+        names, columns = [name for name, _ in data.items()], [cells for _, cells in data.items()]
+    else:
+        columns = list(to_matrix(data).T)
+        names = position_names(len(columns))
+    if len({len(column) for column in columns}) > 1:
+        raise InputError("the columns differ in length")
+    return pa.table([_column(cells) for cells in columns], names=unique_names(names))
+
+
+def to_matrix(data: Any) -> Array:
+    """An array or nested lists as a 2-D array, with no copy of an array. 1-D is one column."""
+    if np.ma.is_masked(data):
+        data = np.where(data.mask, None, data.data)
+    try:
+        matrix = np.asarray(data)
+    except ValueError:
+        raise InputError("the rows differ in length") from None
+    if matrix.dtype.kind in "US" and not isinstance(data, np.ndarray):
+        matrix = np.asarray(data, dtype=object)  # Keep the numbers that lie among text.
+    if matrix.ndim not in (1, 2):
+        found = f"{matrix.ndim} dimensions" if matrix.ndim else f"a {type(data).__name__}"
+        raise InputError(f"expected a path, a table, or an array of rows and columns, not {found}")
+    return matrix[:, None] if matrix.ndim == 1 else matrix
+
+
+def _column(cells: Any) -> pa.Array | pa.ChunkedArray:
+    """A column that mixes types, such as [1, "1", "a"], is compared as text."""
+    if isinstance(cells, pa.Array | pa.ChunkedArray):
+        return cells
+    try:
+        return pa.array(cells, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):
+        return pa.array([_text(cell) for cell in cells], pa.string())
+
+
+def _text(cell: Any) -> str | None:
+    pandas = sys.modules.get("pandas")
+    if cell is None or (pandas and pandas.isna(cell) is True):
+        return None
+    if isinstance(cell, float | np.floating):
+        return None if np.isnan(cell) else str(cell).removesuffix(".0")
+    return str(cell)
+
+
+def position_names(count: int) -> list[str]:
+    return [f"x{position}" for position in range(count)]
+
+
+def unique_names(names: Iterable[Any]) -> list[str]:
+    """Names as trimmed text. A repeat of `a` becomes `a_2`, and a blank `unnamed_POSITION`."""
+    texts = [str(name).strip() or f"unnamed_{position}" for position, name in enumerate(names)]
+    given = set(texts)
+    unique: dict[str, None] = {}
+    for text in texts:
+        name, count = text, 1
+        while name in unique or (count > 1 and name in given):
+            count += 1
+            name = f"{text}_{count}"
+        unique[name] = None
+    return list(unique)
+
+
+def with_columns(data: Any, columns: dict[str, Array]) -> Any:
+    """A table of the same kind as `data`, with more columns. Dicts give Arrow tables."""
+    if is_frame(data) and hasattr(data, "to_frame"):
+        data = data.to_frame()
+    if is_from("pandas", data):
+        return data.assign(**columns)
+    if is_from("polars", data):
+        return data.with_columns(**columns)
+    if not is_frame(data):
+        matrix = to_matrix(data)
+        numeric = matrix.dtype.kind in "biuf"
+        return np.column_stack([matrix if numeric else matrix.astype(object), *columns.values()])
+    table = data if isinstance(data, pa.Table | pa.RecordBatch) else to_arrow(data)
+    for name, values in columns.items():
+        table = table.append_column(name, pa.array(values))
+    return table
