@@ -9,10 +9,13 @@ from functools import cache
 from pathlib import Path
 
 from kentroid.engines.base import Item, Result
+from kentroid.errors import InputError
 
 
 def thread_count(requested: int | None = None) -> int:
     """Resolve a request. None means all that the process may use; -1 too, and -2 one fewer."""
+    if requested is not None and (requested == 0 or not hasattr(requested, "__index__")):
+        raise InputError(f"The thread count must be a whole number other than 0: {requested!r}.")
     if requested is not None and requested > 0:
         return requested
     allowed = _usable_cpus()

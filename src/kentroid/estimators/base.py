@@ -1,0 +1,138 @@
+"""What the estimators share: scikit-learn's conventions around one call to the core."""
+
+from abc import ABC, abstractmethod
+from functools import partial
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from kentroid.block import Array, Block, Floats, Rows
+from kentroid.engines.local import LocalDataset
+from kentroid.engines.threads import thread_count
+from kentroid.errors import InputError
+from kentroid.search.lloyd import State, run_pass
+from kentroid.search.solve import Plan, solve
+from kentroid.spaces.base import Aim, Space
+
+
+class CenterEstimator(
+    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
+    TransformerMixin,  # type: ignore[misc]
+    ClusterMixin,  # type: ignore[misc]
+    BaseEstimator,  # type: ignore[misc]
+    ABC,
+):
+    """A subclass turns X into a space and its rows, and centers to and from the user's terms."""
+
+    @abstractmethod
+    def _learn_rows(self, X: Any) -> tuple[Space[Any, Any], Rows]:
+        """Validate the data to fit, and remember its columns."""
+
+    @abstractmethod
+    def _rows(self, X: Any) -> Rows:
+        """Validate other data against the fitted columns."""
+
+    @abstractmethod
+    def _encode_centers(self, centers: Any) -> Array:
+        """Centers in the user's terms, as the space holds them."""
+
+    @abstractmethod
+    def _decode_centers(self, centers: Array) -> Any:
+        """The space's centers, in the user's terms."""
+
+    def _init(self) -> Any:
+        named = isinstance(self.init, str)
+        return self.init if named else self._encode_centers(self.init)
+
+    def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
+        """Find the centers. `y` is ignored."""
+        self._space, rows = self._learn_rows(X)
+        seed = self.random_state
+        if not (seed is None or isinstance(seed, Integral)):
+            seed = check_random_state(seed).randint(2**31)
+        plan = Plan(
+            self.n_clusters, self.search, self._init(), self.n_init, self.max_iter, self.tol, seed
+        )
+        data = self._dataset(rows, sample_weight)
+        solution = solve(self._space, data, plan, _print_progress if self.verbose else None)
+        self.cluster_centers_ = self._decode_centers(solution.centers)
+        self.labels_ = np.concatenate(
+            list(data.scan(partial(self._space.nearest, aim=solution.aim)))
+        )
+        self.inertia_ = solution.cost
+        self.n_iter_ = solution.iterations
+        self.n_clusters_ = self._n_features_out = len(solution.centers)
+        self.converged_ = solution.converged
+        self.history_ = solution.history
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The nearest center of each row."""
+        aim = self._aim()
+        data = self._dataset(self._rows(X))
+        return np.concatenate(list(data.scan(partial(self._space.nearest, aim=aim))))
+
+    def transform(self, X: Any) -> Array:
+        """The distance, not squared, from each row to each center."""
+        centers = self._aim().centers
+        rows = self._rows(X)
+        single = getattr(rows, "dtype", None) == np.float32
+        distances = np.empty((rows.shape[0], len(centers)), np.float32 if single else np.float64)
+        # A few hundred rows at a time stay in cache while they are turned.
+        length = max(2**17 // len(centers), 64)
+
+        def fill(block: Block) -> None:
+            self._space.check(block)
+            out = distances[block.start : block.start + len(block)]
+            for start in range(0, len(block), length):
+                losses = self._space.losses(block.rows[start : start + length], centers)
+                out[start : start + length] = self._space.distance(losses).T
+
+        list(self._dataset(rows).scan(fill))
+        return distances
+
+    def score(self, X: Any, y: object = None, sample_weight: Any = None) -> float:
+        """Minus the cost of these rows."""
+        aim = self._aim()
+        return -run_pass(self._space, self._dataset(self._rows(X), sample_weight), aim).cost
+
+    def _aim(self) -> Aim:
+        check_is_fitted(self, "cluster_centers_")
+        aim: Aim = self._space.aim(self._encode_centers(self.cluster_centers_))
+        return aim
+
+    def _dataset(self, rows: Rows, sample_weight: Any = None) -> LocalDataset:
+        weights = None if sample_weight is None else _checked_weights(sample_weight, rows.shape[0])
+        return LocalDataset.of(rows, weights, thread_count(self.n_jobs))
+
+
+def _checked_weights(sample_weight: Any, rows: int) -> Floats:
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(rows, sample_weight)
+    weights: Floats = check_array(
+        sample_weight, dtype=np.float64, order="C", ensure_2d=False, input_name="sample_weight"
+    )
+    if weights.shape != (rows,):
+        raise InputError(
+            f"sample_weight has shape {weights.shape}; give one weight for each of {rows} rows."
+        )
+    if weights.min() < 0:
+        raise InputError(
+            f"sample_weight is negative at row {weights.argmin()}; weights start at zero."
+        )
+    if not weights.any():
+        raise InputError("Every sample weight is zero; give some row a positive weight.")
+    return weights
+
+
+def _print_progress(state: State) -> None:
+    print(f"Iteration {state.iteration}: cost {state.history[-1]:.8g}")

@@ -1,0 +1,113 @@
+"""k-means as a scikit-learn estimator."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import validate_data
+
+from kentroid.block import Array, Block
+from kentroid.errors import InputError
+from kentroid.estimators.base import CenterEstimator
+from kentroid.spaces.euclidean import EuclideanSpace, as_rows
+
+
+class KMeans(CenterEstimator):
+    """Exact k-means.
+
+    Parameters
+    ----------
+    n_clusters : int
+        The number of clusters.
+    init : "k-means++", "random" or array of shape (n_clusters, n_features)
+        Greedy k-means++, rows drawn by weight, or the starting centers.
+    n_init : "auto" or int
+        Whole searches to run, of which the best is kept. "auto" is one.
+    max_iter : int
+        The most Lloyd iterations over all rows.
+    tol : float
+        Stop when the centers' total squared movement is within this share of the mean
+        variance of the columns.
+    metric : "euclidean"
+    search : "auto" or "lloyd"
+    random_state : int, RandomState or None
+        One seed gives the same bits at any thread count.
+    n_jobs : int or None
+        Threads. None uses the CPUs that the process may use, and honors OMP_NUM_THREADS.
+    device : "cpu"
+    verbose : int
+        Print the cost after each iteration.
+
+    Attributes
+    ----------
+    cluster_centers_ : array of shape (n_clusters_, n_features)
+        Heaviest cluster first, unless the starting centers were given.
+    labels_ : array of shape (n_samples,)
+        Each row's nearest center. Ties go to the lowest number.
+    inertia_ : float
+        The weighted sum of squared distances to those centers.
+    n_clusters_, n_iter_, converged_
+        The number of centers, the Lloyd iterations over all rows, and whether they settled.
+    history_ : list of float
+        The best cost as the search went, ending with `inertia_`.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | str = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        metric: str = "euclidean",
+        search: Any = "auto",
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        verbose: int = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.metric = metric
+        self.search = search
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.device = device
+        self.verbose = verbose
+
+    def _learn_rows(self, X: Any) -> tuple[EuclideanSpace, Array]:
+        if self.metric != "euclidean":
+            raise InputError(f"metric must be 'euclidean', not {self.metric!r}.")
+        if self.device != "cpu":
+            raise InputError(f"device must be 'cpu', not {self.device!r}.")
+        rows = self._rows(X, reset=True)
+        # As in scikit-learn, only float32 data gets float32 centers.
+        single = np.all(getattr(X, "dtypes", getattr(X, "dtype", None)) == np.dtype(np.float32))
+        return EuclideanSpace(np.float32 if single else np.float64), rows
+
+    def _rows(self, X: Any, reset: bool = False) -> Array:
+        # The space finds NaN and infinity for free, and names the row.
+        return as_rows(validate_data(self, X, reset=reset, ensure_all_finite=False))
+
+    def _encode_centers(self, centers: Any) -> Array:
+        encoded = np.array(centers, np.float64)
+        if encoded.ndim != 2 or encoded.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"Centers of shape {encoded.shape} do not fit {self.n_features_in_} columns."
+            )
+        try:
+            self._space.check(Block(encoded, np.ones(len(encoded))))
+        except InputError as error:
+            raise InputError(f"In the centers: {error}") from None
+        return encoded
+
+    def _decode_centers(self, centers: Array) -> Array:
+        return self._space.finish(centers)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,315 @@
+"""Explicit SIMD for Numba: a vector type of any lane count, and its operations.
+
+Everything lowers to portable LLVM, which splits a long vector over several registers.
+Arithmetic and comparison operators work lane by lane, and broadcast a scalar on their right.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, models, overload, register_model
+
+from kentroid.kernels.compiler import VECTOR_BITS
+
+LANES = VECTOR_BITS // 32
+"""The 32-bit values in a register."""
+DOUBLES = VECTOR_BITS // 64
+"""The 64-bit values in a register."""
+
+Vector: TypeAlias = Any
+_I32 = ir.IntType(32)
+
+
+class VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype}, {lanes})")
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: VectorType) -> None:
+        lane = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
+
+
+class _Emitter:
+    """Writes the LLVM for one call of a primitive."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any) -> None:
+        self.context, self.builder = context, builder
+        self.types, self.result = signature.args, signature.return_type
+
+    def llvm(self, numba_type: Any) -> Any:
+        return self.context.get_value_type(numba_type)
+
+    def call(self, name: str, result: Any, *arguments: Any) -> Any:
+        signature = ir.FunctionType(result, [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
+        return self.builder.call(function, arguments)
+
+    def shuffle(self, first: Any, second: Any, lanes: Any) -> Any:
+        lanes = list(lanes)
+        return self.builder.shuffle_vector(first, second, ir.VectorType(_I32, len(lanes))(lanes))
+
+    def vector(self, value: Any, given: Any, wanted: VectorType) -> Any:
+        """The value itself if it is a vector, else its broadcast."""
+        if isinstance(given, VectorType):
+            return value
+        lane = self.context.cast(self.builder, value, given, wanted.dtype)
+        first = self.builder.insert_element(self.llvm(wanted)(ir.Undefined), lane, _I32(0))
+        return self.shuffle(first, first, [0] * wanted.lanes)
+
+    def address(self, array: Any, index: Any, vector: VectorType) -> Any:
+        """Where a vector starts, if the first two arguments are an array and an index."""
+        array_type, index_type = self.types[:2]
+        if isinstance(index_type, types.BaseTuple):
+            parts = zip(cgutils.unpack_tuple(self.builder, index), index_type, strict=True)
+        else:
+            parts = zip([index], [index_type], strict=True)
+        indices = [self.context.cast(self.builder, *part, types.intp) for part in parts]
+        view = self.context.make_array(array_type)(self.context, self.builder, array)
+        item = cgutils.get_item_pointer(self.context, self.builder, array_type, view, indices)
+        return self.builder.bitcast(item, self.llvm(vector).as_pointer())
+
+
+def _primitive(result_type: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
+    """Make a function that writes LLVM callable from kernels."""
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+            signature = signature.return_type(*signature.args[0])
+            arguments = cgutils.unpack_tuple(builder, packed[0])
+            value = emit(_Emitter(context, builder, signature), *arguments)
+            return context.get_dummy_value() if value is None else value
+
+        def signature(typing_context: Any, *arguments: Any) -> Any:
+            return result_type(*arguments)(types.StarArgTuple.from_types(arguments)), lower
+
+        signature.__name__ = emit.__name__
+        return intrinsic(prefer_literal=True)(signature)
+
+    return define
+
+
+def _like_first(first: VectorType, *others: Any) -> VectorType:
+    return first
+
+
+def _loaded(array: Any, index: Any, lanes: Any, *others: Any) -> VectorType:
+    return VectorType(array.dtype, lanes.literal_value)
+
+
+def _suffix(vector: VectorType) -> str:
+    kind = "f" if isinstance(vector.dtype, types.Float) else "i"
+    return f"v{vector.lanes}{kind}{vector.dtype.bitwidth}"
+
+
+# Memory
+
+
+@_primitive(_loaded)
+def load(emit: _Emitter, array: Any, index: Any, lanes: Any) -> Any:
+    return emit.builder.load(emit.address(array, index, emit.result), align=1)
+
+
+@_primitive(_loaded)
+def load_first(emit: _Emitter, array: Any, index: Any, lanes: Any, count: Any) -> Any:
+    """Load `count` values and fill up with zeros. Memory beyond them is not touched."""
+    positions = VectorType(types.int32, emit.result.lanes)
+    limit = emit.vector(count, emit.types[3], positions)
+    mask = emit.builder.icmp_signed("<", limit.type(list(range(positions.lanes))), limit)
+    address, result = emit.address(array, index, emit.result), emit.llvm(emit.result)
+    name = f"llvm.masked.load.{_suffix(emit.result)}.p0"
+    return emit.call(name, result, address, _I32(1), mask, result(None))
+
+
+@_primitive(lambda array, index, value: types.none)
+def store(emit: _Emitter, array: Any, index: Any, value: Any) -> None:
+    emit.builder.store(value, emit.address(array, index, emit.types[2]), align=1)
+
+
+@_primitive(lambda table, indices: VectorType(table.dtype, indices.lanes))
+def gather(emit: _Emitter, table: Any, indices: Any) -> Any:
+    builder = emit.builder
+    data = emit.context.make_array(emit.types[0])(emit.context, builder, table).data
+    values = emit.llvm(emit.result)(ir.Undefined)
+    for lane in map(_I32, range(emit.result.lanes)):
+        index = builder.zext(builder.extract_element(indices, lane), ir.IntType(64))
+        values = builder.insert_element(values, builder.load(builder.gep(data, [index])), lane)
+    return values
+
+
+@_primitive(lambda *arguments: types.none)
+def transpose(emit: _Emitter, target: Any, corner: Any, source: Any, rows: Any, word: Any) -> None:
+    """Copy LANES words from each of `rows`, a vector of row numbers, into columns of `target`."""
+    builder, context = emit.builder, emit.context
+    register = VectorType(emit.types[0].dtype, LANES)
+    view = context.make_array(emit.types[2])(context, builder, source)
+    square = []
+    for lane in range(LANES):
+        row = builder.zext(builder.extract_element(rows, _I32(lane)), word.type)
+        item = cgutils.get_item_pointer(context, builder, emit.types[2], view, [row, word])
+        square.append(
+            builder.load(builder.bitcast(item, emit.llvm(register).as_pointer()), align=1)
+        )
+    for size in (LANES >> level for level in range(1, LANES.bit_length())):
+        # Swap the off-diagonal blocks of this size.
+        left = [LANES + lane - size if lane & size else lane for lane in range(LANES)]
+        right = [lane + size for lane in left]
+        for top in (row for row in range(LANES) if not row & size):
+            pair = square[top], square[top + size]
+            square[top], square[top + size] = emit.shuffle(*pair, left), emit.shuffle(*pair, right)
+    address = emit.address(target, corner, register)
+    stride = context.make_array(emit.types[0])(context, builder, target).strides
+    for column in square:
+        builder.store(column, address, align=1)
+        address = cgutils.pointer_add(builder, address, builder.extract_value(stride, 0))
+
+
+# Lanes
+
+
+@_primitive(lambda value, lanes: VectorType(types.unliteral(value), lanes.literal_value))
+def broadcast(emit: _Emitter, value: Any, lanes: Any) -> Any:
+    return emit.vector(value, emit.types[0], emit.result)
+
+
+@_primitive(lambda array, lanes: VectorType(array.dtype, lanes.literal_value))
+def zeros_like(emit: _Emitter, array: Any, lanes: Any) -> Any:
+    return emit.llvm(emit.result)(None)
+
+
+@_primitive(lambda vector, dtype: VectorType(dtype.instance_type, vector.lanes))
+def convert(emit: _Emitter, vector: Any, dtype: Any) -> Any:
+    """Convert floats or signed integers to floats."""
+    source, builder = emit.types[0].dtype, emit.builder
+    if source == emit.result.dtype:
+        return vector
+    widen = builder.fpext if source.bitwidth == 32 else builder.fptrunc
+    cast = builder.sitofp if isinstance(source, types.Integer) else widen
+    return cast(vector, emit.llvm(emit.result))
+
+
+@_primitive(lambda mask, chosen, other: other)
+def where(emit: _Emitter, mask: Any, chosen: Any, other: Any) -> Any:
+    return emit.builder.select(mask, emit.vector(chosen, emit.types[1], emit.result), other)
+
+
+@_primitive(lambda mask: types.uint64)
+def bits(emit: _Emitter, mask: Any) -> Any:
+    """A mask as an integer, with the first lane in the lowest bit."""
+    packed = emit.builder.bitcast(mask, ir.IntType(emit.types[0].lanes))
+    return emit.builder.zext(packed, ir.IntType(64))
+
+
+@_primitive(lambda vector: vector.dtype)
+def total(emit: _Emitter, vector: Any) -> Any:
+    """The sum of the lanes of a float vector, in a fixed order."""
+    while (half := vector.type.count // 2) > 0:
+        low, high = (emit.shuffle(vector, vector, range(at, at + half)) for at in (0, half))
+        vector = emit.builder.fadd(low, high)
+    return emit.builder.extract_element(vector, _I32(0))
+
+
+# Arithmetic
+
+
+def _float_function(name: str) -> Any:
+    def emit_call(emit: _Emitter, *arguments: Any) -> Any:
+        vectors = [
+            emit.vector(*pair, emit.result) for pair in zip(arguments, emit.types, strict=True)
+        ]
+        return emit.call(f"llvm.{name}.{_suffix(emit.result)}", emit.llvm(emit.result), *vectors)
+
+    return _primitive(_like_first)(emit_call)
+
+
+sqrt = _float_function("sqrt")
+absolute = _float_function("fabs")
+multiply_add = _float_function("fmuladd")
+
+
+def _compare(emit: _Emitter, symbol: str, left: Any, right: Any) -> Any:
+    dtype, builder = emit.types[0].dtype, emit.builder
+    if isinstance(dtype, types.Float):
+        return builder.fcmp_ordered(symbol, left, right)
+    return (builder.icmp_signed if dtype.signed else builder.icmp_unsigned)(symbol, left, right)
+
+
+def _extreme(symbol: str) -> Any:
+    def emit_choice(emit: _Emitter, left: Any, right: Any) -> Any:
+        right = emit.vector(right, emit.types[1], emit.result)
+        return emit.builder.select(_compare(emit, symbol, left, right), left, right)
+
+    return _primitive(_like_first)(emit_choice)
+
+
+# As in the hardware, a NaN on the left gives the right operand.
+minimum = _extreme("<")
+maximum = _extreme(">")
+
+
+@_primitive(lambda array: types.boolean)
+def holds_floats(emit: _Emitter, array: Any) -> Any:
+    """A constant, so that a branch on it costs nothing."""
+    return ir.IntType(1)(isinstance(emit.types[0].dtype, types.Float))
+
+
+@_primitive(lambda vector: VectorType(types.int32, vector.lanes // 2))
+def round_to_pairs(emit: _Emitter, vector: Any) -> Any:
+    """Round float32 lanes to int16, two to a word."""
+    builder, lanes = emit.builder, emit.types[0].lanes
+    rounded = emit.call(f"llvm.rint.{_suffix(emit.types[0])}", vector.type, vector)
+    whole = builder.fptosi(rounded, ir.VectorType(_I32, lanes))
+    halves = builder.trunc(whole, ir.VectorType(ir.IntType(16), lanes))
+    return builder.bitcast(halves, emit.llvm(emit.result))
+
+
+@_primitive(_like_first)
+def add_products(emit: _Emitter, dots: Any, words: Any, word: Any) -> Any:
+    """Add `words * word`, where a word is a float32 or, as an int32, a pair of int16."""
+    builder, lanes = emit.builder, emit.result.lanes
+    word = emit.vector(word, emit.types[2], emit.result)
+    if isinstance(emit.result.dtype, types.Float):
+        return emit.call(f"llvm.fmuladd.{_suffix(emit.result)}", dots.type, words, word, dots)
+    # LLVM turns this shape into one multiply-and-add-pairs instruction.
+    halves, wide = ir.VectorType(ir.IntType(16), 2 * lanes), ir.VectorType(_I32, 2 * lanes)
+    products = builder.mul(*(builder.sext(builder.bitcast(v, halves), wide) for v in (words, word)))
+    even, odd = (emit.shuffle(products, products, range(at, 2 * lanes, 2)) for at in (0, 1))
+    return builder.add(dots, builder.add(even, odd))
+
+
+def _define_operator(symbol: Any, result_type: Any, emit_operation: Callable[..., Any]) -> None:
+    @_primitive(result_type)
+    def apply(emit: _Emitter, left: Any, right: Any) -> Any:
+        return emit_operation(emit, left, emit.vector(right, emit.types[1], emit.types[0]))
+
+    @overload(symbol, jit_options={"forceinline": True, "_nrt": False})
+    def on_vectors(left, right):  # type: ignore[no-untyped-def]
+        return (lambda left, right: apply(left, right)) if isinstance(left, VectorType) else None
+
+
+def _arithmetic(name: str) -> Callable[..., Any]:
+    def emit_operation(emit: _Emitter, left: Any, right: Any) -> Any:
+        prefix = "f" if isinstance(emit.result.dtype, types.Float) else ""
+        return getattr(emit.builder, prefix + name)(left, right)
+
+    return emit_operation
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    return lambda emit, left, right: _compare(emit, symbol, left, right)
+
+
+def _mask(left: VectorType, right: Any) -> VectorType:
+    return VectorType(types.boolean, left.lanes)
+
+
+for _name in ("add", "sub", "mul"):
+    _define_operator(getattr(operator, _name), _like_first, _arithmetic(_name))
+for _name, _symbol in (("lt", "<"), ("le", "<="), ("eq", "==")):
+    _define_operator(getattr(operator, _name), _mask, _comparison(_symbol))

@@ -1,0 +1,121 @@
+"""Lloyd's iteration: one MapReduce pass after another, until the centers settle."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kentroid.block import Array, Block, Floats
+from kentroid.engines.base import Dataset
+from kentroid.spaces.base import Aim, Space, Summary
+
+
+@dataclass
+class State:
+    """All that the passes share, and all that a resumed run needs."""
+
+    centers: Array
+    iteration: int = 0
+    converged: bool = False
+    sizes: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    history: list[float] = field(default_factory=list)
+    refilled_at: float = float("inf")
+    """The cost when empty clusters were last refilled."""
+
+
+class Outcome(NamedTuple):
+    """Final centers, with the summary of all rows around exactly those."""
+
+    state: State
+    aim: Aim
+    summary: Summary
+
+
+Watch = Callable[[State], None]
+
+
+def lloyd(
+    space: Space[Any, Any],
+    data: Dataset,
+    state: State,
+    max_iter: int,
+    tol: float,
+    watch: Watch | None = None,
+) -> Outcome:
+    aim = space.aim(state.centers)
+    summary = run_pass(space, data, aim)
+    while state.iteration < max_iter:
+        cost = summary.cost
+        # A refill that gained nothing is not tried again: only rounding separates those rows.
+        refill = not summary.weights.all() and 0 < cost < state.refilled_at
+        if state.converged and not refill:
+            break
+        centers = space.update(summary, aim)
+        converged = not refill and space.shift(summary, aim.centers, centers) <= tol
+        if refill:
+            _refill(space, data, aim, np.flatnonzero(summary.weights == 0), centers)
+        if converged or state.iteration + 1 == max_iter:
+            centers = space.finish(centers)
+        refilled_at = cost if refill else state.refilled_at
+        history = [*state.history, cost]
+        state = State(centers, state.iteration + 1, converged, summary.sizes, history, refilled_at)
+        if watch:
+            watch(state)
+        if not np.array_equal(centers, aim.centers):
+            aim = space.aim(centers, aim)
+            summary = run_pass(space, data, aim)
+    return Outcome(state, aim, summary)
+
+
+def run_pass(space: Space[Any, Any], data: Dataset, aim: Aim) -> Summary:
+    summary: Summary = data.reduce(partial(space.summarize, aim=aim), _merge)
+    return summary
+
+
+def _merge(first: Summary, second: Summary) -> Summary:
+    return first.merge(second)
+
+
+class _Misfits(NamedTuple):
+    """The worst-fitted rows, as centers."""
+
+    centers: Array
+    labels: Array
+    losses: Floats
+
+
+def _refill(space: Space[Any, Any], data: Dataset, aim: Aim, empty: Array, centers: Array) -> None:
+    """Move each empty cluster's center to a different one of the worst-fitted rows."""
+    task = partial(_find_misfits, space, aim, len(empty))
+    worst = data.reduce(task, partial(_merge_misfits, len(empty))).centers
+    centers[empty[: len(worst)]] = worst
+
+
+def _find_misfits(space: Space[Any, Any], aim: Aim, count: int, block: Block) -> _Misfits:
+    labels, losses = space.label(block, aim)
+    losses = np.where(block.weights > 0, losses, 0)
+    # Sorting only a shortlist saves time, and finds the same rows unless too many are duplicates.
+    bar = np.partition(losses, -8 * count)[-8 * count] if len(block) > 8 * count else 0
+    rows = np.flatnonzero(losses >= bar)
+    rows = rows[_worst(labels[rows], losses[rows], count)]
+    if len(rows) < count and bar:
+        rows = _worst(labels, losses, count)
+    return _Misfits(space.centers_at(block.rows[rows]), labels[rows], losses[rows])
+
+
+def _merge_misfits(count: int, first: _Misfits, second: _Misfits) -> _Misfits:
+    both = _Misfits(*map(np.concatenate, zip(first, second, strict=True)))
+    kept = _worst(both.labels, both.losses, count)
+    return _Misfits(*(column[kept] for column in both))
+
+
+def _worst(labels: Array, losses: Floats, count: int) -> Array:
+    """The highest losses. Rows that differ in label or loss are certainly distinct."""
+    order = np.lexsort((labels, -losses))
+    fresh = np.diff(losses[order], prepend=0).astype(bool) | np.diff(
+        labels[order], prepend=-1
+    ).astype(bool)
+    worst: Array = order[fresh & (losses[order] > 0)][:count]
+    return worst

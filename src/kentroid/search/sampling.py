@@ -1,0 +1,90 @@
+"""Weighted samples that stand in for all rows, drawn by a hash of the seed and the row."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kentroid.block import Block, Floats, Rows
+from kentroid.engines.base import Dataset
+from kentroid.kernels.sampling import hash_uniform
+from kentroid.spaces.base import Space
+
+
+class _Part(NamedTuple):
+    rows: Rows
+    weights: Floats
+    odds: Floats
+    priorities: Floats
+
+
+@dataclass
+class _Draw:
+    """Priority sampling: keeps the rows with the highest odds over a uniform number."""
+
+    space: Space[Any, Any]
+    size: int
+    parts: list[_Part]
+    count: int
+    bar: float
+    """The highest priority that was turned away."""
+
+    def merge(self, other: "_Draw") -> "_Draw":
+        self.parts += other.parts
+        self.count, self.bar = self.count + other.count, max(self.bar, other.bar)
+        if self.count > 3 * self.size:
+            self.parts, self.count = [self.trimmed()], self.size
+        return self
+
+    def trimmed(self) -> _Part:
+        rows, *columns = zip(*self.parts, strict=True)
+        whole = _Part(self.space.concatenate(rows), *map(np.concatenate, columns))
+        if len(whole.priorities) <= self.size:
+            return whole
+        order = np.argsort(-whole.priorities, kind="stable")
+        self.bar = max(self.bar, whole.priorities[order[self.size]])
+        kept = np.sort(order[: self.size])
+        return _Part(*(column[kept] for column in whole))
+
+
+def draw(
+    space: Space[Any, Any],
+    data: Dataset,
+    share: Callable[[Block], Floats],
+    size: int,
+    rng: np.random.Generator,
+) -> Block:
+    """At most `size` rows, with weights that keep sums unbiased. Shares add up to about one."""
+    task = partial(_draw_from, space, share, size, int(rng.integers(2**63)))
+    drawn = data.reduce(task, _Draw.merge)
+    part = drawn.trimmed()
+    return Block(part.rows, part.weights * np.maximum(drawn.bar / part.odds, 1))
+
+
+def _draw_from(
+    space: Space[Any, Any], share: Callable[[Block], Floats], size: int, seed: int, block: Block
+) -> _Draw:
+    uniform = np.empty(len(block))
+    hash_uniform(seed, block.start, uniform)
+    # Asking for a margin over `size` leaves little chance of falling short.
+    odds = share(block) * (1.25 * size + 64)
+    kept = np.flatnonzero(odds >= uniform)
+    part = _Part(block.rows[kept], block.weights[kept], odds[kept], odds[kept] / uniform[kept])
+    return _Draw(space, size, [part], len(kept), 1.0)
+
+
+def by_weight(total_weight: float, block: Block) -> Floats:
+    return block.weights / total_weight
+
+
+def all_rows(space: Space[Any, Any], data: Dataset) -> Block:
+    """Every row that has weight, in one block. For data known to be small."""
+    rows, weights = zip(*data.scan(_weighty_rows), strict=True)
+    return Block(space.concatenate(rows), np.concatenate(weights))
+
+
+def _weighty_rows(block: Block) -> tuple[Rows, Floats]:
+    kept = slice(None) if block.weights.all() else np.flatnonzero(block.weights)
+    return block.rows[kept], block.weights[kept]

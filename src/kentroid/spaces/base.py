@@ -1,0 +1,125 @@
+"""The contract between spaces and searches."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, Self, TypeVar
+
+import numpy as np
+
+from kentroid.block import Array, Block, Floats, Rows
+from kentroid.kernels.rowwise import COST, SIZE, WEIGHT
+
+
+@dataclass(eq=False)
+class Aim:
+    """Centers made ready for a pass. The first axis of `centers` is the cluster."""
+
+    centers: Array
+
+
+@dataclass(eq=False)
+class Summary:
+    """What the combiner makes of some rows: a line of totals for each cluster that they touch.
+
+    A line holds whatever the space needs for its next center, then the cost, weight and size.
+    """
+
+    k: int
+    clusters: Array
+    totals: Floats
+
+    def merge(self, other: Self) -> Self:
+        """Add another summary into this one."""
+        if np.array_equal(self.clusters, other.clusters):
+            self.totals += other.totals
+        else:
+            self.by_cluster()[other.clusters] += other.totals
+        return self
+
+    def by_cluster(self) -> Floats:
+        """The totals of all k clusters, in order."""
+        every = np.arange(self.k)
+        if not np.array_equal(self.clusters, every):
+            totals = np.zeros((self.k, self.totals.shape[1]))
+            totals[self.clusters] = self.totals
+            self.clusters, self.totals = every, totals
+        return self.totals
+
+    @property
+    def costs(self) -> Floats:
+        return self.by_cluster()[:, COST]
+
+    @property
+    def weights(self) -> Floats:
+        return self.by_cluster()[:, WEIGHT]
+
+    @property
+    def sizes(self) -> Array:
+        return self.by_cluster()[:, SIZE].astype(np.int64)
+
+    @property
+    def cost(self) -> float:
+        return float(self.costs.sum())
+
+
+AimType = TypeVar("AimType", bound=Aim)
+SummaryType = TypeVar("SummaryType", bound=Summary)
+
+
+class Space(ABC, Generic[AimType, SummaryType]):
+    """A distance and a kind of center. A row's loss is what it adds to the cost at weight one.
+
+    Spaces are small and picklable. Every result is a pure function of the rows and the centers,
+    and ties go to the lowest cluster number.
+    """
+
+    @abstractmethod
+    def aim(self, centers: Array, previous: AimType | None = None) -> AimType:
+        """Prepare centers. Blocks that last saw `previous` may skip work."""
+
+    def renumber(self, aim: AimType, order: Array) -> AimType:
+        """Aim at the same centers in another order."""
+        return self.aim(aim.centers[order], aim)
+
+    @abstractmethod
+    def summarize(self, block: Block, aim: AimType) -> SummaryType:
+        """Map and combine: assign the rows and fold them into a summary."""
+
+    @abstractmethod
+    def update(self, summary: SummaryType, aim: AimType) -> Array:
+        """Reduce: a new array of centers from the merged summary. Empty clusters keep theirs."""
+
+    @abstractmethod
+    def shift(self, summary: SummaryType, old: Array, new: Array) -> float:
+        """How far the centers moved, in the units of `tol`. Zero only if none did."""
+
+    def finish(self, centers: Array) -> Array:
+        """The centers as they will be reported, before rows get their final labels."""
+        return centers
+
+    @abstractmethod
+    def label(self, block: Block, aim: AimType) -> tuple[Array, Floats]:
+        """Each row's nearest center, and its loss."""
+
+    def nearest(self, block: Block, aim: AimType) -> Array:
+        """Each row's nearest center."""
+        return self.label(block, aim)[0]
+
+    @abstractmethod
+    def losses(self, rows: Rows, centers: Array) -> Array:
+        """Every loss, centers by rows, as float32 or float64. Callers keep it small."""
+
+    def distance(self, losses: Array) -> Array:
+        """Losses as the distances that users see."""
+        return losses
+
+    @abstractmethod
+    def centers_at(self, rows: Rows) -> Array:
+        """Centers that sit on these rows."""
+
+    def concatenate(self, parts: Sequence[Rows]) -> Rows:
+        return np.concatenate(parts)
+
+    def check(self, block: Block) -> None:
+        """Raise an InputError that names the first row that cannot be clustered, if any."""

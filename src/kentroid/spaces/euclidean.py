@@ -1,0 +1,172 @@
+"""Squared Euclidean distance, with means as centers."""
+
+import os
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kentroid.block import Array, Block, Floats
+from kentroid.errors import InputError
+from kentroid.kernels import nearest, pairwise, rowwise
+from kentroid.spaces.base import Aim, Space, Summary
+from kentroid.spaces.targets import Frame, open_bounds, padded, workspace
+
+LARGEST_VALUE = 1e140
+"""Sums of squares of such values stay finite."""
+MOST_COLUMNS = 1_000_000
+"""The filter's error bound holds up to here."""
+
+
+def as_rows(array: ArrayLike) -> Array:
+    """The array in C order, as float32 if that holds every value of its type, else as float64."""
+    array = np.asarray(array)
+    dtype = np.float32 if np.can_cast(array.dtype, np.float32) else np.float64
+    return np.ascontiguousarray(array, dtype)
+
+
+def _read_only(array: Array) -> Array:
+    """Kernels take inputs read-only, so one compile serves writable ones too."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+@dataclass(eq=False)
+class EuclideanAim(Aim):
+    frame: Frame
+    targets: nearest.Targets
+    drift: Array
+    group_drift: Array
+    follows: bytes | None
+    """The identity of the aim from which drift is measured."""
+    identity: bytes = field(default_factory=lambda: os.urandom(16))
+
+
+@dataclass(eq=False)
+class _Scratch:
+    bounds: nearest.Bounds
+    aim: bytes | None = None
+    totals: Floats | None = None
+
+
+@dataclass(frozen=True)
+class EuclideanSpace(Space[EuclideanAim, Summary]):
+    """Rows are a C-ordered float32 or float64 array."""
+
+    dtype: Any = np.float64
+    """The precision of the reported centers."""
+
+    def aim(self, centers: Array, previous: EuclideanAim | None = None) -> EuclideanAim:
+        if previous is not None and previous.centers.shape != centers.shape:
+            previous = None
+        if centers.shape[1] > MOST_COLUMNS:
+            raise InputError(
+                f"At most {MOST_COLUMNS:,} columns can be clustered; reduce them first."
+            )
+        centers = np.asarray(centers, np.float64)
+        frame = previous.frame if previous else Frame.around(centers)
+        targets = frame.targets(
+            centers, previous.targets.numbers if previous else frame.sort(centers)
+        )
+        drift = np.zeros(len(centers), np.float32)
+        group_drift = np.zeros(-(-len(centers) // frame.group_size), np.float32)
+        if previous:
+            old, new = previous.targets.exact, targets.exact
+            nearest.drifts(old, new, frame.scale, frame.group_size, drift, group_drift)
+        follows = previous.identity if previous else None
+        return EuclideanAim(centers, frame, targets, drift, group_drift, follows)
+
+    def renumber(self, aim: EuclideanAim, order: Array) -> EuclideanAim:
+        numbers = np.argsort(order)[aim.targets.numbers]
+        centers = aim.centers[order]
+        same_slots = replace(aim, centers=centers, targets=aim.targets._replace(numbers=numbers))
+        return self.aim(centers, same_slots)
+
+    def summarize(self, block: Block, aim: EuclideanAim) -> Summary:
+        scratch, exact = self._assign(block, aim), aim.targets.exact
+        bounds, totals = scratch.bounds, scratch.totals
+        if totals is None:
+            totals = np.zeros((len(exact), exact.shape[1] + 3))
+        rows, weights = _read_only(block.rows), _read_only(block.weights)
+        rowwise.resum(rows, weights, exact, bounds.slots, bounds.stale, totals)
+        if totals.nbytes <= block.rows.nbytes // 2 + 2**16:
+            scratch.totals = totals
+        else:
+            bounds.stale[:] = True
+        touched = np.flatnonzero(totals[:, rowwise.SIZE])
+        return Summary(len(exact), aim.targets.numbers[touched], totals[touched])
+
+    def _assign(self, block: Block, aim: EuclideanAim) -> _Scratch:
+        scratch: _Scratch | None = block.scratch
+        if scratch and scratch.aim == aim.identity:
+            return scratch
+        block.scratch = None  # Bounds that an error leaves half updated must not be used.
+        if not scratch or scratch.aim != aim.follows:
+            scratch = _Scratch(open_bounds(len(block), len(aim.drift), len(aim.group_drift)))
+        rows = block.rows if aim.frame.single else block.rows.astype(np.float64, copy=False)
+        origin, work = aim.frame.origin.astype(rows.dtype), workspace(len(block), aim.targets)
+        drifts = aim.drift, aim.group_drift
+        if not nearest.assign(_read_only(rows), origin, aim.targets, *drifts, scratch.bounds, work):
+            self.check(block)
+        scratch.aim, block.scratch = aim.identity, scratch
+        return scratch
+
+    def update(self, summary: Summary, aim: EuclideanAim) -> Array:
+        sums, weights = summary.by_cluster()[:, : aim.centers.shape[1]], summary.weights[:, None]
+        return np.divide(sums, weights, out=aim.centers.copy(), where=weights > 0)
+
+    def shift(self, summary: Summary, old: Array, new: Array) -> float:
+        """Total squared movement over the mean variance of the columns."""
+        moved = np.einsum("ij,ij->i", gap := new - old, gap)
+        if not moved.any():
+            return 0.0
+        shares = summary.weights / summary.weights.sum()
+        within = max(summary.cost / summary.weights.sum() - (shares * moved).sum(), 0.0)
+        apart = new - np.einsum("i,ij->j", shares, new)
+        variance = (within + np.einsum("i,ij,ij->", shares, apart, apart)) / new.shape[1]
+        return float(moved.sum() / variance) if variance else np.inf
+
+    def finish(self, centers: Array) -> Array:
+        return centers.astype(self.dtype, copy=False)
+
+    def nearest(self, block: Block, aim: EuclideanAim) -> Array:
+        slots = self._assign(block, aim).bounds.slots[: len(block)]
+        return aim.targets.numbers.astype(np.int32).take(slots)
+
+    def label(self, block: Block, aim: EuclideanAim) -> tuple[Array, Floats]:
+        slots, losses = self._assign(block, aim).bounds.slots, np.empty(len(block))
+        rowwise.measure(_read_only(block.rows), aim.targets.exact, slots, losses)
+        return self.nearest(block, aim), losses
+
+    def losses(self, rows: Array, centers: Array) -> Array:
+        single = rows.dtype == np.float32 and _suits_float32(centers)
+        dtype = np.float32 if single else np.float64
+        out = np.empty((len(centers), padded(len(rows), pairwise.STRIP)), dtype)
+        strip = np.empty((rows.shape[1], pairwise.STRIP), dtype)
+        pairwise.squared_distances(centers.astype(dtype), _read_only(rows), strip, out)
+        return out[:, : len(rows)]
+
+    def distance(self, losses: Array) -> Array:
+        distances: Array = np.sqrt(losses)
+        return distances
+
+    def centers_at(self, rows: Array) -> Array:
+        return rows.astype(np.float64)
+
+    def check(self, block: Block) -> None:
+        rows = block.rows
+        if not max(-float(rows.min(initial=0)), float(rows.max(initial=0))) <= LARGEST_VALUE:
+            row, column = np.argwhere(~(np.abs(rows, dtype=np.float64) <= LARGEST_VALUE))[0]
+            value = "NaN" if np.isnan(rows[row, column]) else f"{rows[row, column]:g}"
+            raise InputError(
+                f"Row {block.start + row}, column {column} (counting from 0) is {value}; "
+                f"replace it with a finite number within ±{LARGEST_VALUE:g}, or drop the row."
+            )
+
+
+def _suits_float32(centers: Array) -> bool:
+    """Whether float32 holds the centers exactly, and squares of their size with room to spare."""
+    largest = np.abs(centers).max()
+    return bool(1e-9 < largest < 1e9 and (centers.astype(np.float32) == centers).all())

@@ -1,0 +1,103 @@
+"""Lays out centers, bounds and buffers for the nearest-center kernel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kentroid.block import Array, Floats
+from kentroid.kernels.nearest import CHUNK, MASK, Bounds, Targets, Workspace
+from kentroid.kernels.scores import INT16_NORM, PANEL, TILE, Staged, stage_centers
+from kentroid.kernels.vector import LANES
+
+
+def padded(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """How the filter sees one run of centers. It decides the speed, and never a label."""
+
+    origin: Floats
+    scale: float
+    single: bool
+    """Whether float32 rows can be moved and scaled without widening them."""
+    int16: bool
+    group_size: int
+
+    @classmethod
+    def around(cls, centers: Floats) -> "Frame":
+        k, width = centers.shape
+        # A median keeps one remote center from costing all the others their precision.
+        some = centers[:: -(-k // 63)]
+        middle = np.partition(some, len(some) // 2, axis=0)[len(some) // 2]
+        spread = np.abs(centers - middle).max() or np.abs(middle).max() or 1.0
+        exponent = int(np.clip(30 - np.frexp(spread)[1], -500, 450))
+        single = abs(exponent) < 120 and np.abs(middle).max() < min(spread * 2**24, 2.0**120)
+        origin = np.zeros(padded(width, LANES))
+        origin[:width] = middle.astype(np.float32) if single else middle
+        return cls(origin, 2.0**exponent, single, width >= 24 and k >= 48, _group_size(k, width))
+
+    def sort(self, centers: Floats) -> Array:
+        """An order in which each run of `group_size` centers lies close together."""
+        return _bisect(centers, np.arange(len(centers)), self.group_size)
+
+    def targets(self, centers: Floats, numbers: Array) -> Targets:
+        k, width = centers.shape
+        exact = np.zeros((k, len(self.origin)))
+        exact[:, :width] = centers[numbers]
+        slack = (2 * width + 32) * 2.0**-24 + self.int16 * 1.1 * width**0.5 / INT16_NORM
+        depth = -(-width // 2) if self.int16 else width
+        shape = padded(k, PANEL), padded(depth, LANES)
+        staged = Staged(
+            np.zeros(shape, np.int32 if self.int16 else np.float32),
+            np.full(shape[0], np.inf, np.float32),
+            np.zeros(shape[0], np.float32),
+        )
+        stage_centers(exact, self.origin, self.scale, slack, staged)
+        return Targets(exact, numbers, staged, self.scale, slack, depth, self.group_size)
+
+
+def _group_size(k: int, width: int) -> int:
+    """Large enough that scoring a group outweighs keeping its bound, and bounds stay small."""
+    groups = min(k // max(40, 1200 // (width + 4)), 4 + width // 2)
+    return padded(-(-k // max(groups, 1)), PANEL)
+
+
+def _bisect(centers: Floats, numbers: Array, size: int) -> Array:
+    if len(numbers) <= size:
+        return numbers
+    points = centers[numbers] - centers[numbers].mean(axis=0)
+    along = np.einsum("ij,ij->i", points, points)
+    for _ in range(3):  # Power iteration toward the principal axis.
+        axis = np.einsum("i,ij->j", along / (np.abs(along).max() or 1), points)
+        along = np.einsum("ij,j->i", points, axis)
+    numbers = numbers[np.argsort(along)]
+    cut = -(-len(numbers) // size) // 2 * size
+    return np.concatenate([_bisect(centers, half, size) for half in (numbers[:cut], numbers[cut:])])
+
+
+def open_bounds(rows: int, k: int, groups: int) -> Bounds:
+    """Bounds that rule nothing out."""
+    length = padded(rows, MASK)
+    return Bounds(
+        slots=np.zeros(length, np.uint32),
+        upper=np.full(length, np.inf, np.float32),
+        lower=np.zeros((groups, length), np.float32),
+        stale=np.ones(k, np.bool_),
+    )
+
+
+def workspace(rows: int, targets: Targets) -> Workspace:
+    length, words = min(padded(rows, MASK), CHUNK), targets.staged.words
+    norms, units, least, floor = np.zeros((4, length), np.float32)
+    return Workspace(
+        staged=Staged(np.empty((length, words.shape[1]), words.dtype), norms, units),
+        places=np.zeros(length, np.uint32),
+        least=least,
+        floor=floor,
+        tile=np.empty((words.shape[1], TILE), words.dtype),
+        scores=np.empty((targets.group_size, TILE), np.float32),
+        nearest=np.empty(TILE, np.uint32),
+        ranges=np.empty((3, TILE), np.float32),
+    )
