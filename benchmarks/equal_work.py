@@ -1,0 +1,78 @@
+"""k-means from the same centers, for the same iterations, beside scikit-learn, intelex and faiss."""
+
+from functools import partial
+
+import faiss
+import numpy as np
+import sklearn.cluster
+import sklearnex.cluster
+
+import kentroid
+from benchmarks import inputs
+from benchmarks.harness import duration, geometric_mean, header, race, row, squared_error
+
+ITERATIONS = 20
+SHAPES = [(2_000_000, 2, 100), (2_000_000, 30, 10), (500_000, 30, 100), (200_000, 128, 256)]
+PUBLIC = [("mssc/skin", 25), ("mssc/letter", 26), ("labelled/birch1", 100)]
+
+
+def cases(settings):
+    for dtype in (np.float32, np.float64):
+        for rows, columns, k in SHAPES:
+            rows //= 10 if settings.quick else 1
+            shape = f"{rows:,} x {columns}"
+            yield f"clustered {shape}", k, dtype, partial(inputs.clustered, rows, columns, k, dtype)
+            yield f"uniform {shape}", k, dtype, partial(inputs.uniform, rows, columns, dtype)
+        for path, k in PUBLIC if settings.data else []:
+            yield path.split("/")[1], k, dtype, partial(settings.matrix, path)
+        yield "photo pixels", 64, dtype, inputs.pixels
+
+
+def estimator(cls, rows, start, iterations):
+    return cls(len(start), init=start, n_init=1, max_iter=iterations, tol=0).fit(rows)
+
+
+def faiss_kmeans(rows, start, iterations):
+    model = faiss.Kmeans(rows.shape[1], len(start), niter=iterations, max_points_per_centroid=10**9)
+    model.train(rows, init_centroids=start)
+    return model
+
+
+def compare(name, rows, k, iterations, rounds):
+    """Print one line, and return how many times faster than the fastest peer kentroid is."""
+    start = inputs.distinct_rows(rows, k)
+    ours = partial(estimator, kentroid.KMeans, rows, start, iterations)
+    # faiss never stops early, so it is told how many iterations the fit needs.
+    work = rows, start, ours().n_iter_
+    runs = {
+        "kentroid": ours,
+        "scikit-learn": partial(estimator, sklearn.cluster.KMeans, *work),
+        "intelex": partial(estimator, sklearnex.cluster.KMeans, *work),
+    }
+    if rows.dtype == np.float32:
+        runs["faiss"] = partial(faiss_kmeans, *work)
+    seconds, fits = race(runs, rounds)
+    costs = [
+        squared_error(rows, fits[side].cluster_centers_) for side in ("kentroid", "scikit-learn")
+    ]
+    times = [duration(seconds[side]) if side in seconds else "" for side in SIDES]
+    speedup = min(list(seconds.values())[1:]) / seconds["kentroid"]
+    row(name, k, work[2], *times, f"{speedup:.1f}x", f"{costs[0] / costs[1]:.4f}")
+    return speedup
+
+
+SIDES = ["kentroid", "scikit-learn", "intelex", "faiss"]
+
+
+def table(settings, cases, iterations):
+    header("Input", "k", "Iterations", *SIDES, "Speed-up", "Cost ratio")
+    speedups = []
+    for name, k, dtype, make in cases:
+        if settings.wants(name := f"{name}, {np.dtype(dtype)}"):
+            rows = make().astype(dtype, copy=False)
+            speedups.append(compare(name, rows, k, iterations, 1 if settings.quick else 3))
+    print(f"\nGeometric mean: {geometric_mean(speedups):.1f}x. Least: {min(speedups):.1f}x.")
+
+
+def run(settings):
+    table(settings, cases(settings), ITERATIONS)
