@@ -283,6 +283,24 @@ def add_products(emit: _Emitter, dots: Any, words: Any, word: Any) -> Any:
     return builder.add(dots, builder.add(even, odd))
 
 
+@_primitive(_like_first)
+def add_matches(emit: _Emitter, counts: Any, words: Any, word: Any, codes: Any) -> Any:
+    """Split words into items of the array's type, and count in each item where they are equal."""
+    builder, size = emit.builder, emit.types[3].dtype.bitwidth
+    items = ir.VectorType(ir.IntType(size), emit.result.lanes * 32 // size)
+    word = emit.vector(word, emit.types[2], emit.result)
+    before, left, right = (builder.bitcast(vector, items) for vector in (counts, words, word))
+    after = builder.sub(before, builder.sext(builder.icmp_unsigned("==", left, right), items))
+    return builder.bitcast(after, counts.type)
+
+
+@_primitive(_like_first)
+def byte_sums(emit: _Emitter, words: Any) -> Any:
+    """The sum of each word's four bytes, which must be under 256."""
+    ones, shift = (words.type([value] * emit.result.lanes) for value in (0x01010101, 24))
+    return emit.builder.lshr(emit.builder.mul(words, ones), shift)
+
+
 def _define_operator(symbol: Any, result_type: Any, emit_operation: Callable[..., Any]) -> None:
     @_primitive(result_type)
     def apply(emit: _Emitter, left: Any, right: Any) -> Any:
@@ -309,7 +327,7 @@ def _mask(left: VectorType, right: Any) -> VectorType:
     return VectorType(types.boolean, left.lanes)
 
 
-for _name in ("add", "sub", "mul"):
+for _name in ("add", "sub", "mul", "and_"):
     _define_operator(getattr(operator, _name), _like_first, _arithmetic(_name))
 for _name, _symbol in (("lt", "<"), ("le", "<="), ("eq", "==")):
     _define_operator(getattr(operator, _name), _mask, _comparison(_symbol))

@@ -1,0 +1,183 @@
+"""Losses between centers and rows of numbers and category codes, a tile of rows at a time.
+
+A loss is the squared distance of the numbers, by direct differences in float64, plus gamma times
+the mismatch of the codes. Against modes, codes are packed into 32-bit words and compared a register
+at a time. Against shares, each code looks up its mismatch with several centers at once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kentroid.block import Array
+from kentroid.kernels.compiler import kernel, step
+from kentroid.kernels.vector import (
+    DOUBLES,
+    LANES,
+    Vector,
+    add_matches,
+    broadcast,
+    byte_sums,
+    convert,
+    load,
+    minimum,
+    store,
+    transpose,
+    where,
+)
+
+TILE = 2 * LANES
+"""Rows measured together, one to a lane."""
+PANEL = 2 * DOUBLES
+"""Centers looked up together."""
+_RUN = 63
+"""Words whose matches can be counted in a byte."""
+
+
+class Targets(NamedTuple):
+    """The centers. Either `modes` or `table` is empty."""
+
+    means: Array
+    modes: Array
+    """Centers by words, padded with zeros."""
+    table: Array
+    """Each cell's mismatch with each center: panels by cells by PANEL."""
+    starts: Array
+    """Each column's first cell, then the number of cells. A column's last cell is for unseen."""
+    gamma: float
+
+
+class Tile(NamedTuple):
+    """Buffers. The last axis is the lane, except in `panel`."""
+
+    rows: Array
+    numbers: Array
+    words: Array
+    panel: Array
+    mismatches: Array
+
+
+@kernel
+def measure_all(numbers: Array, codes: Array, targets: Targets, tile: Tile, out: Array) -> None:
+    """Fill `out`, centers by rows. It is at least one tile long."""
+    for next_row in range(0, len(codes), TILE):
+        start = min(next_row, out.shape[1] - TILE)
+        _fill(numbers, codes, start, targets, tile)
+        for center in range(len(targets.means)):
+            store(out, (center, start), _losses(codes, targets, center, tile))
+
+
+@kernel
+def find_nearest(
+    numbers: Array, codes: Array, targets: Targets, tile: Tile, labels: Array, losses: Array
+) -> None:
+    """Each row's nearest center and its loss. The outputs are padded to whole tiles."""
+    for start in range(0, len(codes), TILE):
+        _fill(numbers, codes, start, targets, tile)
+        nearest, least = broadcast(np.int32(0), TILE), broadcast(np.inf, TILE)
+        for center in range(len(targets.means)):
+            loss = _losses(codes, targets, center, tile)
+            nearest, least = where(loss < least, center, nearest), minimum(loss, least)
+        store(labels, start, nearest)
+        store(losses, start, least)
+
+
+@step
+def _fill(numbers: Array, codes: Array, start: int, targets: Targets, tile: Tile) -> None:
+    for lane in range(TILE):
+        tile.rows[lane] = min(start + lane, len(codes) - 1)
+    for column in range(numbers.shape[1]):
+        for lane in range(TILE):
+            tile.numbers[column, lane] = numbers[tile.rows[lane], column]
+    if len(targets.table):
+        _look_up(codes, targets, tile)
+    elif (len(codes) - 1 - tile.rows[TILE - 1]) * codes.shape[1] * codes.itemsize >= 4 * LANES:
+        _pack(codes, targets.modes.shape[1], tile)
+    else:
+        _pack_near_end(codes, tile)
+
+
+@step
+def _pack(codes: Array, depth: int, tile: Tile) -> None:
+    """Lay out the codes word by word. This reads up to a register past each row."""
+    per_word = 4 // codes.itemsize
+    for half in range(0, TILE, LANES):
+        rows = load(tile.rows, half, LANES)
+        for word in range(0, depth, LANES):
+            transpose(tile.words, (word, half), codes, rows, word * per_word)
+    own_bits = 0xFFFFFFFF >> 8 * (depth * per_word - codes.shape[1])
+    store(tile.words, (depth - 1, 0), load(tile.words, (depth - 1, 0), TILE) & own_bits)
+
+
+@step
+def _pack_near_end(codes: Array, tile: Tile) -> None:
+    for column in range(codes.shape[1]):
+        word, shift = column * codes.itemsize // 4, column * codes.itemsize % 4 * 8
+        for lane in range(TILE):
+            earlier = tile.words[word, lane] if shift else 0
+            tile.words[word, lane] = earlier | codes[tile.rows[lane], column] << shift
+
+
+@step
+def _look_up(codes: Array, targets: Targets, tile: Tile) -> None:
+    for panel in range(len(targets.table)):
+        for lane in range(0, TILE, 4):  # Four rows hide the latency of the sums.
+            a = b = c = d = broadcast(0.0, PANEL)
+            for column in range(codes.shape[1]):
+                a = a + _entry(targets, panel, column, codes[tile.rows[lane], column])
+                b = b + _entry(targets, panel, column, codes[tile.rows[lane + 1], column])
+                c = c + _entry(targets, panel, column, codes[tile.rows[lane + 2], column])
+                d = d + _entry(targets, panel, column, codes[tile.rows[lane + 3], column])
+            for member, sums in enumerate((a, b, c, d)):
+                store(tile.panel, (lane + member, 0), sums)
+        for member in range(min(PANEL, len(targets.means) - panel * PANEL)):
+            for lane in range(TILE):
+                tile.mismatches[np.uint64(panel * PANEL + member), lane] = tile.panel[lane, member]
+
+
+@step
+def _entry(targets: Targets, panel: int, column: int, code: int) -> Vector:
+    return load(targets.table, (panel, targets.starts[column] + code, 0), PANEL)
+
+
+@step
+def _losses(codes: Array, targets: Targets, center: int, tile: Tile) -> Vector:
+    squares = broadcast(0.0, TILE)
+    for column in range(targets.means.shape[1]):
+        gap = load(tile.numbers, (column, 0), TILE) - targets.means[center, column]
+        squares = squares + gap * gap  # A fused multiply would break ties that hold by symmetry.
+    if len(targets.table):
+        mismatches = load(tile.mismatches, (center, 0), TILE)
+    else:
+        mismatches = convert(_mismatches(codes, targets.modes, center, tile), np.float64)
+    return squares + mismatches * targets.gamma
+
+
+@step
+def _mismatches(codes: Array, modes: Array, center: int, tile: Tile) -> Vector:
+    depth = modes.shape[1]
+    mismatches = broadcast(np.int32(depth * 4 // codes.itemsize), TILE)
+    for first in range(0, depth, _RUN):
+        matches = broadcast(np.int32(0), TILE)
+        for word in range(first, min(first + _RUN, depth)):
+            words = load(tile.words, (word, 0), TILE)
+            matches = add_matches(matches, words, modes[center, np.uint64(word)], codes)
+        mismatches = mismatches - byte_sums(matches)
+    return mismatches
+
+
+@kernel
+def tabulate(shares: Array, starts: Array, table: Array) -> None:
+    """Half the squared distance from each level, taken as one-hot, to each center's shares."""
+    for center in range(len(shares)):
+        panel, member = center // PANEL, center % PANEL
+        for column in range(len(starts) - 1):
+            first, unseen = starts[column], starts[column + 1] - 1
+            own = shares[center, first - column : unseen - column]
+            norm = 0.0
+            for share in own:
+                norm += share * share
+            for level, share in enumerate(own):
+                others = norm - share * share
+                table[panel, first + level, member] = (others + (1 - share) * (1 - share)) / 2
+            table[panel, unseen, member] = (norm + 1) / 2

@@ -1,0 +1,258 @@
+"""Rows of numbers and categories. Centers hold means, and either modes or shares of levels."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from kentroid.block import Array, Block, Floats
+from kentroid.kernels import counts, mixed, rowwise
+from kentroid.kernels.mixed import PANEL, TILE, Targets, Tile
+from kentroid.kernels.vector import LANES
+from kentroid.spaces.base import Aim, Space
+from kentroid.spaces.counts import Cells, Counts, CountSummary, split_cells
+from kentroid.spaces.euclidean import EuclideanSpace
+from kentroid.spaces.targets import padded
+
+_NUMBERS = EuclideanSpace()
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class MixedRows:
+    """Numbers and category codes, each rows by columns. A column's highest code means unseen."""
+
+    numbers: Array
+    codes: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.numbers.shape[1] + self.codes.shape[1]
+
+    @property
+    def nbytes(self) -> int:
+        return self.numbers.nbytes + self.codes.nbytes
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: slice | Array) -> "MixedRows":
+        if isinstance(rows, slice) or np.asarray(rows).dtype == bool:
+            return MixedRows(self.numbers[rows], self.codes[rows])
+        return MixedRows(self.numbers.take(rows, axis=0), self.codes.take(rows, axis=0))
+
+
+@dataclass(eq=False)
+class MixedAim(Aim):
+    targets: Targets
+
+
+@dataclass(eq=False)
+class _Scratch:
+    aim: MixedAim
+    labels: Array
+    counts: Floats | None
+    """The dense counts for those labels, if they are exact and so can be updated."""
+
+
+@dataclass(frozen=True)
+class MixedSpace(Space[MixedAim, CountSummary]):
+    """A loss is the squared distance of the numbers, plus gamma for each mismatched category.
+
+    An unseen value matches no center, and never becomes part of one.
+    """
+
+    levels: tuple[int, ...]
+    gamma: float = 1.0
+
+    @abstractmethod
+    def _targets(self, centers: Floats) -> Targets:
+        """The centers as the kernels read them."""
+
+    @abstractmethod
+    def _place(self, found: Counts, weights: Floats, categories: Floats) -> None:
+        """Update the centers' categorical part from the counts and the clusters' weights."""
+
+    def aim(self, centers: Array, previous: MixedAim | None = None) -> MixedAim:
+        centers = np.asarray(centers, np.float64)
+        return MixedAim(centers, self._targets(centers))
+
+    def summarize(self, block: Block, aim: MixedAim) -> CountSummary:
+        k, (labels, losses) = len(aim.centers), self.label(block, aim)
+        (numbers, codes), weights = self._parts(block.rows), _input(block.weights, np.float64)
+        sums = np.zeros((k, numbers.shape[1] + 3))
+        counts.add_numbers(numbers, weights, labels, losses, sums)
+        dense, sparse = split_cells(self.levels, k)
+        table = _count(block, aim, codes, weights, labels, dense)
+        touched = np.flatnonzero(sums[:, rowwise.SIZE])
+        totals = np.concatenate(
+            [table, sums] if len(touched) == k else [table[touched], sums[touched]], axis=1
+        )
+        entries = [
+            (labels * np.int64(sparse.size) + start + codes[:, column], weights)
+            for column, start in zip(sparse.columns, sparse.starts, strict=False)
+        ]
+        return CountSummary(k, touched, totals, entries, len(entries) * len(block))
+
+    def update(self, summary: CountSummary, aim: MixedAim) -> Array:
+        centers, width, weights = aim.centers.copy(), aim.targets.means.shape[1], summary.weights
+        if width:
+            divisors = weights[:, None]
+            np.divide(summary.sums(width), divisors, out=centers[:, :width], where=divisors > 0)
+        self._place(summary.counts(self.levels), weights, centers[:, width:])
+        return centers
+
+    def nearest(self, block: Block, aim: MixedAim) -> Array:
+        scratch: _Scratch | None = block.scratch
+        return (
+            scratch.labels.copy() if scratch and scratch.aim is aim else self.label(block, aim)[0]
+        )
+
+    def label(self, block: Block, aim: MixedAim) -> tuple[Array, Floats]:
+        length = padded(len(block), TILE)
+        labels, losses = np.empty(length, np.int32), np.empty(length)
+        numbers, codes = self._parts(block.rows)
+        mixed.find_nearest(numbers, codes, aim.targets, _tile(aim.targets), labels, losses)
+        if numbers.size and losses.max() == np.inf:
+            self.check(block)
+        return labels[: len(block)], losses[: len(block)]
+
+    def losses(self, rows: MixedRows, centers: Array) -> Array:
+        targets, out = self.aim(centers).targets, np.empty((len(centers), max(len(rows), TILE)))
+        mixed.measure_all(*self._parts(rows), targets, _tile(targets), out)
+        return out[:, : len(rows)]
+
+    def distance(self, losses: Array) -> Array:
+        return _NUMBERS.distance(losses)
+
+    def concatenate(self, parts: Sequence[MixedRows]) -> MixedRows:
+        numbers, codes = [part.numbers for part in parts], [part.codes for part in parts]
+        return MixedRows(np.concatenate(numbers), np.concatenate(codes))
+
+    def check(self, block: Block) -> None:
+        _NUMBERS.check(Block(block.rows.numbers, block.weights, block.start))
+
+    def _shift(self, summary: CountSummary, old: Floats, new: Floats, numbers: int) -> float:
+        """The Euclidean shift of these coordinates, with variance shared among all the columns."""
+        return float(_NUMBERS.shift(summary, old, new) * (numbers + len(self.levels)) / len(new.T))
+
+    def _parts(self, rows: MixedRows) -> tuple[Array, Array]:
+        return _input(rows.numbers, np.float64), _input(rows.codes, self._code_type)
+
+    @cached_property
+    def _code_type(self) -> Any:
+        return np.uint8 if max(self.levels, default=0) < 256 else np.int32
+
+    @cached_property
+    def _starts(self) -> Array:
+        return np.cumsum([0, *(count + 1 for count in self.levels)])
+
+
+class PrototypeSpace(MixedSpace):
+    """Huang's k-prototypes. A center is its means, then the code of each column's mode."""
+
+    def _targets(self, centers: Floats) -> Targets:
+        width, per_word = centers.shape[1] - len(self.levels), 4 // self._code_type().itemsize
+        modes = np.zeros((len(centers), padded(len(self.levels), per_word)), self._code_type)
+        modes[:, : len(self.levels)] = centers[:, width:]
+        words, table = modes.view(np.int32), np.empty((0, 0, PANEL))
+        return Targets(centers[:, :width].copy(), words, table, self._starts, float(self.gamma))
+
+    def _place(self, found: Counts, weights: Floats, categories: Floats) -> None:
+        modes = categories.copy()
+        counts.elect_modes(*found, np.zeros_like(modes), modes)
+        categories[:] = modes
+
+    def shift(self, summary: CountSummary, old: Array, new: Array) -> float:
+        """The number of modes that changed, plus the relative movement of the means."""
+        width = new.shape[1] - len(self.levels)
+        changed = float(np.count_nonzero(old[:, width:] != new[:, width:]))
+        return changed + (width and self._shift(summary, old[:, :width], new[:, :width], width))
+
+    def centers_at(self, rows: MixedRows) -> Array:
+        codes = np.minimum(rows.codes, np.diff(self._starts) - 2)
+        return np.concatenate([rows.numbers, codes], axis=1, dtype=np.float64)
+
+
+class ModeSpace(PrototypeSpace):
+    """k-modes: prototypes with no numbers, where the distance is the count of mismatches itself."""
+
+    def distance(self, losses: Array) -> Array:
+        return losses
+
+
+class FrequencySpace(MixedSpace):
+    """k-means on one-hot columns that are never built, scaled so that a mismatch costs gamma.
+
+    A center is its means, then the share of each level of each column.
+    """
+
+    def _targets(self, centers: Floats) -> Targets:
+        width = centers.shape[1] - sum(self.levels)
+        table = np.zeros((-(-len(centers) // PANEL), self._starts[-1], PANEL))
+        mixed.tabulate(centers[:, width:].copy(), self._starts, table)
+        modes = np.empty((0, 0), np.int32)
+        return Targets(centers[:, :width].copy(), modes, table, self._starts, float(self.gamma))
+
+    def _place(self, found: Counts, weights: Floats, categories: Floats) -> None:
+        categories[weights > 0] = 0
+        shares = found.weights / weights[found.clusters]
+        categories[found.clusters, self._firsts[found.columns] + found.codes] = shares
+
+    def shift(self, summary: CountSummary, old: Array, new: Array) -> float:
+        width = new.shape[1] - sum(self.levels)
+        scales = np.where(np.arange(new.shape[1]) < width, 1, np.sqrt(self.gamma / 2))
+        return self._shift(summary, old * scales, new * scales, width)
+
+    def centers_at(self, rows: MixedRows) -> Array:
+        width = rows.numbers.shape[1]
+        centers = np.zeros((len(rows), width + sum(self.levels)))
+        centers[:, :width] = rows.numbers
+        at, columns = np.nonzero(rows.codes < self.levels)
+        centers[at, width + self._firsts[columns] + rows.codes[at, columns]] = 1
+        return centers
+
+    @cached_property
+    def _firsts(self) -> Array:
+        """Where each column's shares begin."""
+        return np.cumsum([0, *self.levels])
+
+
+def _count(
+    block: Block, aim: MixedAim, codes: Array, weights: Floats, labels: Array, cells: Cells
+) -> Floats:
+    """The dense counts. Whole weights add up exactly, so then only the rows that moved count."""
+    scratch: _Scratch | None = block.scratch
+    block.scratch = None  # Counts that an error leaves half updated must not be used.
+    shape, table = (len(aim.centers), cells.size), scratch.counts if scratch else None
+    if scratch and table is not None and table.shape == shape:
+        keep, old = True, scratch.labels
+    else:
+        table, old = np.zeros(shape), np.full(len(block), -1, np.int32)
+        keep = table.nbytes <= codes.nbytes // 2 + 2**17 and _are_whole(weights)
+    counts.move_counts(codes, weights, old, labels, cells.columns, cells.starts, table)
+    block.scratch = _Scratch(aim, labels, table if keep else None)
+    return table
+
+
+def _are_whole(weights: Floats) -> bool:
+    return bool((weights == np.rint(weights)).all() and weights.sum() < 2**53)
+
+
+def _input(array: Array, dtype: Any) -> Array:
+    """In C order and read-only, so that one compile serves all."""
+    view = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def _tile(targets: Targets) -> Tile:
+    return Tile(
+        rows=np.empty(TILE, np.uint32),
+        numbers=np.empty((targets.means.shape[1], TILE)),
+        words=np.zeros((padded(targets.modes.shape[1], LANES), TILE), np.int32),
+        panel=np.empty((TILE, PANEL)),
+        mismatches=np.empty((len(targets.table) * PANEL, TILE)),
+    )
