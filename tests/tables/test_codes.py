@@ -6,7 +6,8 @@ import pytest
 
 from kentroid import InputError
 from kentroid.tables.codes import Levels
-from kentroid.tables.frames import to_arrow, unique_names
+from kentroid.tables.frames import to_arrow
+from kentroid.tables.names import unique_names
 
 CELLS = ["y", None, "x", "y"]
 

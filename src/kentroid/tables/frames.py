@@ -1,7 +1,7 @@
 """Tables that are already in memory: NumPy, pandas, Polars, Arrow, dicts and lists."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from kentroid.block import Array
 from kentroid.errors import InputError
+from kentroid.tables.names import position_names, unique_names
 
 
 def is_from(library: str, data: Any) -> bool:
@@ -75,24 +76,6 @@ def _text(cell: Any) -> str | None:
     if isinstance(cell, float | np.floating):
         return None if np.isnan(cell) else str(cell).removesuffix(".0")
     return str(cell)
-
-
-def position_names(count: int) -> list[str]:
-    return [f"x{position}" for position in range(count)]
-
-
-def unique_names(names: Iterable[Any]) -> list[str]:
-    """Names as trimmed text. A repeat of `a` becomes `a_2`, and a blank `unnamed_POSITION`."""
-    texts = [str(name).strip() or f"unnamed_{position}" for position, name in enumerate(names)]
-    given = set(texts)
-    unique: dict[str, None] = {}
-    for text in texts:
-        name, count = text, 1
-        while name in unique or (count > 1 and name in given):
-            count += 1
-            name = f"{text}_{count}"
-        unique[name] = None
-    return list(unique)
 
 
 def with_columns(data: Any, columns: dict[str, Array]) -> Any:

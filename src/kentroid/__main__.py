@@ -1,0 +1,3 @@
+from kentroid.cli import main
+
+main()

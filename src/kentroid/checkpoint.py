@@ -1,0 +1,58 @@
+"""Lloyd's state on disk after each pass, so that a killed fit can go on to the same result."""
+
+import hashlib
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from kentroid import archive
+from kentroid.block import Block
+from kentroid.engines.base import Dataset
+from kentroid.errors import InputError
+from kentroid.search.lloyd import State
+from kentroid.search.solve import Plan
+from kentroid.tables.methods import Method
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    path: Path
+    data: str
+    settings: str
+    """Digests of the encoded rows and of all else that the result depends on."""
+
+    @classmethod
+    def of(cls, path: Path, data: Dataset, method: Method, plan: Plan) -> "Checkpoint":
+        init = plan.init.tolist() if isinstance(plan.init, np.ndarray) else plan.init
+        settings = (method, vars(plan) | {"init": init})
+        return cls(path, _digest(list(data.scan(_checksum))), _digest(settings))
+
+    def load(self) -> State | None:
+        if not self.path.exists():
+            return None
+        fields = archive.load(self.path, "checkpoint")
+        if (fields.pop("data", None), fields.pop("settings", None)) != (self.data, self.settings):
+            raise InputError(
+                f"{self.path} is the checkpoint of other data or settings; "
+                "delete it or choose another name"
+            )
+        try:
+            return State(**fields)
+        except TypeError:
+            raise archive.damaged(self.path, "checkpoint") from None
+
+    def save(self, state: State) -> None:
+        identity = {"data": self.data, "settings": self.settings}
+        archive.save(self.path, "checkpoint", identity | vars(state))
+
+
+def _checksum(block: Block) -> list[int]:
+    rows = block.rows
+    arrays = [rows] if isinstance(rows, np.ndarray) else [rows.numbers, rows.codes]
+    return [zlib.crc32(np.ascontiguousarray(array).data) for array in (*arrays, block.weights)]
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()

@@ -1,0 +1,193 @@
+"""The commands. Each imports what it needs when it runs, so that --help is quick."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from kentroid.cli import options as o
+from kentroid.cli.terminal import announce_compiling, decisions, note, print_model
+
+if TYPE_CHECKING:
+    from kentroid.tables.table import Table
+
+app = typer.Typer(
+    help="Cluster the rows of a table.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+@app.callback(invoke_without_command=True)
+def about(version: o.Version = False) -> None:
+    if version:
+        from importlib.metadata import version as installed
+
+        print(f"kentroid {installed('kentroid')}")
+        raise typer.Exit
+
+
+@app.command()
+def fit(
+    data: o.Data,
+    k: o.K = "auto",
+    output: o.Output = None,
+    split: o.Split = None,
+    save: o.Save = None,
+    as_json: o.Json = False,
+    columns: o.Columns = None,
+    ignore: o.Ignore = None,
+    categorical: o.Categorical = None,
+    weight: o.Weight = None,
+    scale: o.Scale = "auto",
+    method: o.Method = "auto",
+    search: o.Search = "auto",
+    init: o.Init = None,
+    k_range: o.KRange = None,
+    seed: o.Seed = 0,
+    max_iter: o.MaxIter = 300,
+    tol: o.Tol = 1e-4,
+    threads: o.Threads = None,
+    memory: o.Memory = None,
+    checkpoint: o.Checkpoint = None,
+    encoding: o.Encoding = "utf-8",
+    separator: o.Separator = None,
+    decimal: o.Decimal = None,
+    header: o.Header = None,
+    skip: o.Skip = None,
+    sheet: o.Sheet = None,
+) -> None:
+    """Find clusters, and label the rows."""
+    from kentroid.engines.spill import memory_limit
+    from kentroid.engines.threads import thread_count
+    from kentroid.export import Export
+    from kentroid.fitting import fit_source, make_plan
+    from kentroid.progress import Progress
+    from kentroid.tables.display import decisions_text
+    from kentroid.tables.source import LocalSource
+    from kentroid.tables.summary import Choices
+
+    announce_compiling()
+    choices = Choices(columns, ignore or (), categorical or (), weight, scale, method)
+    count = int(k) if k.isdecimal() else k
+    plan, start = make_plan(
+        count, init, search=search, max_iter=max_iter, tol=tol, seed=seed, k_range=k_range
+    )
+    limit, threads, progress = memory_limit(memory), thread_count(threads), Progress.of("auto")
+    table = _read(data, encoding, separator, decimal, header, skip, sheet)
+    export = Export(output, split)
+    export.check([*table.files, *([Path(init)] if start and init else [])], save, checkpoint)
+
+    source = LocalSource.survey(table, choices, threads, progress)
+    print(decisions_text(source.preparation, brief=True), end="\n\n", file=sys.stderr)
+    model = fit_source(source, plan, start, method, limit, checkpoint, progress)
+    if save:
+        model.save(save)
+    export.write(model, source.table, threads, progress, note)
+    print_model(model, as_json)
+
+
+@app.command()
+def predict(
+    model: o.ModelFile,
+    data: o.Data,
+    output: o.Output = None,
+    split: o.Split = None,
+    as_json: o.Json = False,
+    threads: o.Threads = None,
+    encoding: o.Encoding = "utf-8",
+    separator: o.Separator = None,
+    decimal: o.Decimal = None,
+    header: o.Header = None,
+    skip: o.Skip = None,
+    sheet: o.Sheet = None,
+) -> None:
+    """Label new rows with a saved model."""
+    from kentroid.engines.threads import thread_count
+    from kentroid.errors import InputError
+    from kentroid.export import Export
+    from kentroid.model import load
+    from kentroid.progress import Progress
+
+    if not (output or split):
+        raise InputError("say where the labeled rows go, with -o FILE or --split DIR")
+    announce_compiling()
+    fitted = load(model)
+    table = _read(data, encoding, separator, decimal, header, skip, sheet)
+    export = Export(output, split)
+    export.check([model, *table.files])
+    sizes = export.write(fitted, table, thread_count(threads), Progress.of("auto"), note)
+    if as_json:
+        print(json.dumps({"k": fitted.k, "rows": int(sizes.sum()), "sizes": sizes.tolist()}))
+
+
+@app.command()
+def inspect(
+    data: o.Data,
+    as_json: o.Json = False,
+    columns: o.Columns = None,
+    ignore: o.Ignore = None,
+    categorical: o.Categorical = None,
+    weight: o.Weight = None,
+    scale: o.Scale = "auto",
+    method: o.Method = "auto",
+    threads: o.Threads = None,
+    encoding: o.Encoding = "utf-8",
+    separator: o.Separator = None,
+    decimal: o.Decimal = None,
+    header: o.Header = None,
+    skip: o.Skip = None,
+    sheet: o.Sheet = None,
+) -> None:
+    """Show what fit would make of each column."""
+    from kentroid.engines.threads import thread_count
+    from kentroid.progress import Progress
+    from kentroid.tables.display import decisions_text
+    from kentroid.tables.source import LocalSource
+    from kentroid.tables.summary import Choices
+
+    choices = Choices(columns, ignore or (), categorical or (), weight, scale, method)
+    table = _read(data, encoding, separator, decimal, header, skip, sheet)
+    source = LocalSource.survey(table, choices, thread_count(threads), Progress.of("auto"))
+    if as_json:
+        print(json.dumps({"rows": source.rows, "decisions": decisions(source.preparation)}))
+    else:
+        print(f"{source.rows:,} rows\n\n{decisions_text(source.preparation)}")
+
+
+@app.command()
+def show(model: o.ModelFile, as_json: o.Json = False) -> None:
+    """Print a saved model's clusters."""
+    from kentroid.model import load
+
+    print_model(load(model), as_json)
+
+
+def _read(
+    data: str,
+    encoding: str,
+    separator: str | None,
+    decimal: str | None,
+    header: bool | None,
+    skip: int | None,
+    sheet: str | None,
+) -> "Table":
+    from kentroid.tables.read import read
+
+    table = read(
+        data,
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        header=header,
+        skip=skip,
+        sheet=sheet,
+    )
+    for line in table.notes:
+        note(f"{table.name}: {line}")
+    return table

@@ -1,0 +1,50 @@
+"""The arguments and options, each described once."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Data = Annotated[
+    str, Argument(help="A file, glob or folder: CSV, TSV, text, Parquet, JSON Lines, xlsx or .npy.")
+]
+ModelFile = Annotated[Path, Argument(help="A model that `fit --save` wrote.")]
+
+K = Annotated[str, Option("-k", metavar="N|auto", help="The number of clusters.")]
+KRange = Annotated[
+    tuple[int, int] | None, Option(metavar="LOW HIGH", help="Bounds on k, if it is auto.")
+]
+Method = Annotated[str, Option(help="auto, kmeans, frequencies, kmodes or kprototypes.")]
+Search = Annotated[str, Option(help="How centers are looked for.")]
+Init = Annotated[str | None, Option(help="A seeding's name, a model, or a file of centers.")]
+Seed = Annotated[int, Option(help="The same seed gives the same model.")]
+MaxIter = Annotated[int, Option(help="The most passes over all rows.")]
+Tol = Annotated[float, Option(help="Stop when the centers move less than this.")]
+
+Columns = Annotated[list[str] | None, Option(metavar="A,B", help="Use only these columns.")]
+Ignore = Annotated[list[str] | None, Option(metavar="A,B", help="Leave these columns out.")]
+Categorical = Annotated[list[str] | None, Option(metavar="A,B", help="Take these as categories.")]
+Weight = Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.")]
+Scale = Annotated[str, Option(help="auto standardizes numbers; none suits a shared unit.")]
+
+Encoding = Annotated[str, Option(help="The text encoding, such as cp1252.")]
+Separator = Annotated[str | None, Option(help="One character, tab or space.")]
+Decimal = Annotated[str | None, Option(metavar=".|,", help="The decimal mark.")]
+Header = Annotated[bool | None, Option("--header/--no-header", help="Whether row 1 holds names.")]
+Skip = Annotated[int | None, Option(min=0, help="Lines above the table.")]
+Sheet = Annotated[str | None, Option(help="The workbook's sheet.")]
+
+Output = Annotated[
+    Path | None,
+    Option("-o", "--output", help="Write the labeled rows: .csv, .tsv, .jsonl or .parquet."),
+]
+Split = Annotated[Path | None, Option(metavar="DIR", help="Write a file for each cluster.")]
+Save = Annotated[Path | None, Option(metavar="MODEL", help="Save the model.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+
+Threads = Annotated[int | None, Option(min=1, help="By default, every CPU that may be used.")]
+Memory = Annotated[str | None, Option(metavar="SIZE", help="Stream rows beyond this, such as 1G.")]
+Checkpoint = Annotated[
+    Path | None, Option(metavar="FILE", help="Keep the state here, and resume from it.")
+]
+Version = Annotated[bool, Option("--version", help="Print the version.")]

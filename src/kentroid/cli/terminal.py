@@ -1,0 +1,58 @@
+"""Notes go to stderr, and results to stdout."""
+
+import json
+import shutil
+import sys
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kentroid.model import Model
+    from kentroid.tables.preparation import Preparation
+
+
+def note(line: str) -> None:
+    from kentroid.tables.display import printable
+
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+def announce_compiling() -> None:
+    """Say once that kernels are being compiled, if any are."""
+    from numba.core import event
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        said = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.said:
+                self.said = True
+                note("Compiling kernels for this machine. This happens once.")
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    event.register("numba:compile", Announcer())
+
+
+def decisions(preparation: "Preparation") -> list[dict[str, str]]:
+    return [{"name": c.name, "kind": c.kind, "note": c.note} for c in preparation.columns]
+
+
+def print_model(model: "Model", as_json: bool) -> None:
+    if not as_json:
+        print(model.summary(shutil.get_terminal_size().columns))
+        return
+    columns = [column.to_pylist() for column in model.center_table.columns]
+    fields = {
+        "k": model.k,
+        "method": model.method.name,
+        "cost": model.cost,
+        "rows": model.rows,
+        "sizes": model.sizes.tolist(),
+        "columns": model.columns,
+        "centers": list(zip(*columns, strict=True)),
+        "iterations": model.iterations,
+        "converged": bool(model.converged),
+        "decisions": decisions(model.preparation),
+    }
+    print(json.dumps(fields))

@@ -1,0 +1,99 @@
+"""Sequences that are larger than memory, and how much memory there is."""
+
+import mmap
+import os
+import pickle
+import re
+import tempfile
+import weakref
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+from kentroid.engines.base import Item
+from kentroid.errors import InputError
+
+_ALIGNMENT = 64
+
+
+class Spill(Sequence[Item]):
+    """A list that holds its first items in memory, up to a budget, and the rest in a file.
+
+    The file is private and has no name, so the system removes it however the process ends.
+    """
+
+    def __init__(self, budget: float) -> None:
+        self._budget = budget
+        self._loaders: list[Callable[[], Item]] = []
+        self._file: IO[bytes] | None = None
+
+    def __len__(self) -> int:
+        return len(self._loaders)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._loaders[index]()
+
+    def append(self, item: Item, size: int) -> None:
+        """Add an item that would take `size` bytes of the budget."""
+        self._budget -= size
+        try:
+            self._loaders.append((lambda: item) if self._budget >= 0 else self._write(item))
+        except OSError as error:
+            raise InputError(
+                f"cannot spill rows to {tempfile.gettempdir()}: {error.strerror}; "
+                "free some space, or set TMPDIR to a larger disk"
+            ) from None
+
+    def _write(self, item: Item) -> Callable[[], Item]:
+        if self._file is None:
+            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
+        file = self._file
+        buffers: list[pickle.PickleBuffer] = []
+        shell = pickle.dumps(item, protocol=5, buffer_callback=buffers.append)
+        start = _pad(file, mmap.ALLOCATIONGRANULARITY)
+        spans = [_write_all(file, buffer.raw()) for buffer in buffers]
+        length = _write_all(file, memoryview(b"\0"))[1] - start  # Nothing empty can be mapped.
+
+        def load() -> Any:
+            # The arrays view the mapping, which leaves memory when the last of them does.
+            view = memoryview(
+                mmap.mmap(file.fileno(), length, access=mmap.ACCESS_COPY, offset=start)
+            )
+            return pickle.loads(shell, buffers=[view[a - start : b - start] for a, b in spans])
+
+        return load
+
+
+def _pad(file: IO[bytes], multiple: int) -> int:
+    return file.seek(-file.tell() % multiple, os.SEEK_CUR)
+
+
+def _write_all(file: IO[bytes], data: memoryview) -> tuple[int, int]:
+    start = _pad(file, _ALIGNMENT)
+    while data:
+        data = data[file.write(data) :]
+    return start, file.tell()
+
+
+def memory_limit(requested: int | str | None) -> int:
+    """Bytes from a number or a size such as "1.5G". None is half of what the process may use."""
+    if requested is None:
+        return _usable_memory() // 2
+    size = re.fullmatch(r"(\d+\.?\d*) ?(?:([kmgt])i?)?b?", str(requested).strip().lower())
+    if size is None:
+        raise InputError(f"memory must be a size such as 500M or 2G, not {requested!r}")
+    return int(float(size[1]) * (1 << 10 * " kmgt".index(size[2] or " ")))
+
+
+def _usable_memory(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    if not hasattr(os, "sysconf"):
+        return 8 << 30
+    import resource
+
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    for file in (cgroup / "memory.max", cgroup / "memory/memory.limit_in_bytes"):
+        if file.is_file() and (text := file.read_text().strip()).isdecimal():
+            limits.append(int(text))
+    return min(limit for limit in limits if limit > 0)

@@ -1,0 +1,172 @@
+"""`fit`: from data to columns, to a space, to a search, to a model."""
+
+import os
+import zipfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from kentroid.atomic import check_outputs
+from kentroid.block import Array, Floats
+from kentroid.checkpoint import Checkpoint
+from kentroid.engines.base import Dataset
+from kentroid.engines.spill import memory_limit
+from kentroid.engines.threads import thread_count
+from kentroid.errors import InputError
+from kentroid.model import Model, load
+from kentroid.progress import Progress
+from kentroid.search.lloyd import State
+from kentroid.search.solve import Plan, solve
+from kentroid.tables.methods import Method, rows_of
+from kentroid.tables.preparation import Encoded, Preparation, checked_weights
+from kentroid.tables.read import read
+from kentroid.tables.source import LocalSource
+from kentroid.tables.summary import Choices
+from kentroid.tables.table import CellError, Table
+
+
+class Source(Protocol):
+    """Rows whose columns have been decided, wherever they live."""
+
+    @property
+    def preparation(self) -> Preparation: ...
+
+    def dataset(self, memory: int) -> Dataset:
+        """The encoded rows, taking about that many bytes of this process at most."""
+
+
+def fit(
+    data: Any,
+    k: int | str = "auto",
+    *,
+    method: str = "auto",
+    search: Any = "auto",
+    columns: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    weight: Any = None,
+    scale: str = "auto",
+    seed: int | None = 0,
+    init: Any = None,
+    k_range: tuple[int, int] | None = None,
+    max_iter: int = 300,
+    tol: float = 1e-4,
+    threads: int | None = None,
+    memory: int | str | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    progress: bool | str = "auto",
+) -> Model:
+    """Cluster a file, glob, folder, frame or array into `k` groups.
+
+    Each column becomes a number or a category, or is left out; `columns`, `ignore`, `categorical`
+    and `scale="none"` overrule that. `weight` names a column or gives a number for each row.
+    `init` is a seeding's name, a model, or centers in the original units. Rows beyond `memory`
+    stream from disk, and a fit that is run again with its `checkpoint` goes on where it stopped.
+    """
+    named_weight = weight if isinstance(weight, str) else None
+    choices = Choices(columns, ignore, categorical, named_weight, scale, method)
+    plan, start = make_plan(
+        k, init, search=search, max_iter=max_iter, tol=tol, seed=seed, k_range=k_range
+    )
+    limit, bars = memory_limit(memory), Progress.of(progress)
+    saved = None if checkpoint is None else Path(checkpoint)
+    table = read(data)
+    check_outputs([saved], table.files)
+    source = LocalSource.survey(table, choices, thread_count(threads), bars)
+    if weight is not None and named_weight is None:
+        source = replace(source, weight=_row_weights(weight, source))
+    return fit_source(source, plan, start, method, limit, saved, bars)
+
+
+def make_plan(k: int | str, init: Any, **settings: Any) -> tuple[Plan, Model | Table | None]:
+    """Check the settings before any data is read. Given centers wait for the preparation."""
+    if init is None or (isinstance(init, str) and not Path(init).is_file()):
+        return Plan(k, init=init, **settings), None
+    if isinstance(init, str | os.PathLike) and zipfile.is_zipfile(init):
+        init = load(init)
+    start = init if isinstance(init, Model) else read(init)
+    count = start.k if isinstance(start, Model) else sum(map(len, start.batches()))
+    return Plan(count if k == "auto" else k, **settings), start
+
+
+def fit_source(
+    source: Source,
+    plan: Plan,
+    start: Model | Table | None,
+    method_name: str,
+    memory: int,
+    checkpoint: Path | None,
+    progress: Progress,
+) -> Model:
+    """All of a fit that is the same on every engine."""
+    preparation = source.preparation
+    method = Method.of(method_name, preparation)
+    if start is not None:
+        plan = replace(plan, init=_starting_centers(start, preparation, method))
+    data = source.dataset(memory)
+    saved = checkpoint and Checkpoint.of(checkpoint, data, method, plan)
+    with progress.stage("Clustering") as report:
+
+        def watch(state: State) -> None:
+            report(state.iteration, f"pass {state.iteration}, cost {state.history[-1]:.6g}")
+            if saved:
+                saved.save(state)
+
+        found = solve(method.space(), data, plan, watch, saved.load() if saved else None)
+    return Model(
+        preparation,
+        method,
+        found.centers,
+        found.cost,
+        found.sizes,
+        found.iterations,
+        found.converged,
+        found.history,
+    )
+
+
+def _row_weights(weight: Any, source: LocalSource) -> Floats:
+    try:
+        weights = checked_weights(np.ascontiguousarray(weight, np.float64).ravel(), "the weight")
+    except CellError as error:
+        raise source.table.fault(error.row, error.message) from None
+    except (TypeError, ValueError):
+        raise InputError("weight must be a column's name, or a number for each row") from None
+    if len(weights) != source.rows:
+        raise InputError(f"there are {len(weights):,} weights for {source.rows:,} rows")
+    if not weights.any():
+        raise InputError("every weight is zero")
+    return weights
+
+
+def _starting_centers(start: Model | Table, preparation: Preparation, method: Method) -> Array:
+    table = replace(read(start.centers), name="init") if isinstance(start, Model) else start
+    matched = preparation.matched(table.schema.names, table.named)
+    exact = replace(matched, dtype="float64")
+    parts = table.scan(lambda batch: exact.encode(batch, table.decimal), threads=1)
+    encoded = Encoded(*map(np.concatenate, zip(*parts, strict=True)))
+    if len(unseen := np.argwhere(encoded.codes == method.levels)):
+        row, column = unseen[0]
+        name = preparation.categories[column].name
+        raise InputError(f"starting center {row} has a value of {name!r} that the data lacks")
+    centers = method.space().centers_at(rows_of(encoded))
+    if isinstance(start, Model) and start.method.name == method.name == "frequencies":
+        _carry_shares(start, matched, method.shares(centers))
+    return centers
+
+
+def _carry_shares(old: Model, new: Preparation, shares: list[Array]) -> None:
+    """A table of centers holds only the commonest values, so put the shares in their place."""
+    old_shares = old.method.shares(old.prepared_centers)
+    known = {c.name: (c, s) for c, s in zip(old.preparation.categories, old_shares, strict=True)}
+    for column, target in zip(new.categories, shares, strict=True):
+        if column.name in known:
+            old_column, source = known[column.name]
+            codes = column.encode(pa.array(old_column.levels), None)
+            seen = codes < len(column.levels)
+            target[:] = 0
+            target[:, codes[seen]] = source[:, seen]

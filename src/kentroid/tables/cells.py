@@ -1,0 +1,137 @@
+"""What the text in a cell means: a number, a category's key, or nothing."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kentroid.block import Array, Floats
+from kentroid.tables.codes import as_text, distinct
+
+MISSING = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null")
+NO_NUMBER = ("none", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "\\n")
+"""These stand for a missing number, but may be a real category."""
+SHEET_ERRORS = ("#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!")
+
+ANY_NUMBER = (pa.int64(), pa.float64())
+_NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+_PROBE = 32
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    )
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def matches(text: pa.Array, pattern: str) -> Array:
+    found = pc.match_substring_regex(text, pattern).fill_null(False)
+    return np.asarray(found)
+
+
+def keys(values: pa.Array) -> pa.Array:
+    """What values are compared by: their text without case or spare spaces, or null if missing."""
+    text = as_text(values)
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        text = pc.utf8_normalize(text, "NFKC")
+    text = pc.utf8_lower(pc.utf8_trim(text, " \t\r\n\0"))
+    return _without(pc.replace_substring_regex(text, r"\s\s+", " "), MISSING + SHEET_ERRORS)
+
+
+def _without(text: pa.Array, words: Sequence[str]) -> pa.Array:
+    return pc.if_else(pc.is_in(text, pa.array(words)), None, text)
+
+
+def read_numbers(text: pa.Array, decimal: str | None) -> Floats:
+    """Keys as numbers, with NaN for the others. Reads currency signs, percents and digit groups."""
+    text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
+    text = pc.replace_substring_regex(text, r"^([+-]?)\p{Sc} ?| ?[\p{Sc}%]$", r"\1")
+    group = {None: "[' ]", ".": "[,' ]", ",": "[.' ]"}[decimal]
+    grouped = matches(text, rf"^[+-]?[1-9]\d{{0,2}}({group}\d{{3}})+([{decimal or '.'}]\d*)?$")
+    if grouped.any():
+        text = pc.if_else(grouped, pc.replace_substring_regex(text, group, ""), text)
+    if decimal == ",":
+        text = pc.replace_substring(pc.replace_substring(text, ".", "!"), ",", ".")
+    numbers = pc.if_else(matches(text, _NUMBER), text, None).cast(pa.float64())
+    return np.asarray(numbers)
+
+
+def parse(text: pa.Array, decimal: str | None, types: Sequence[pa.DataType]) -> pa.Array:
+    """Text as the first of `types` that loses nothing, or else as a dictionary of the same text."""
+    if (numbers := _cast(text, decimal, types)) is not None:
+        return numbers
+    values, indices = distinct(text)
+    trimmed = pc.ascii_trim_whitespace(values)
+    cleaned = pc.if_else(pc.is_in(pc.ascii_lower(trimmed), pa.array(MISSING)), None, trimmed)
+    if (numbers := _cast(cleaned, decimal, types)) is not None:
+        return numbers.take(indices)
+    return pa.DictionaryArray.from_arrays(_narrowed(pa.array(indices)), values, safe=False)
+
+
+def _cast(text: pa.Array, decimal: str | None, types: Sequence[pa.DataType]) -> pa.Array | None:
+    if decimal == ",":
+        if pc.any(pc.match_substring(text, ".")).as_py():
+            return None
+        text = pc.replace_substring(text, ",", ".")
+    for kind in types:
+        try:
+            head = text[:_PROBE].cast(kind)  # Each cell that fails is slow, so try a few first.
+            numbers = text.cast(kind)
+        except pa.ArrowInvalid:
+            continue
+        if pa.types.is_integer(kind):
+            lengths = pc.binary_length(text)
+            padded = pc.and_(pc.starts_with(text, "0"), pc.greater(lengths, 1))
+            is_code = pc.any(pc.or_(padded, pc.greater(lengths, 15))).as_py()
+            return None if is_code else _narrowed(numbers)
+        whole = pc.all(pc.equal(pc.floor(head), head), min_count=0).as_py()
+        return None if whole and matches(text, r"^([+0]\d+|-?\d{16,})$").any() else numbers
+    return None
+
+
+def _narrowed(integers: pa.Array) -> pa.Array:
+    """The same integers in fewer bytes, since they may be spilled to disk."""
+    largest = max(abs(end or 0) for end in pc.min_max(integers).as_py().values())
+    return integers.cast(pa.from_numpy_dtype(np.min_scalar_type(-largest - 1)), safe=False)
+
+
+class Cells:
+    """A column of any type, split into its numbers and its other values."""
+
+    numbers: Floats
+    """Each cell's number, or NaN."""
+    values: pa.Array
+    """The values that had to be read as text, and `indices`, each cell's place among them."""
+    indices: Array
+    is_word: Array
+    """Whether each value is neither a number nor missing."""
+
+    def __init__(self, column: pa.Array, decimal: str | None) -> None:
+        if is_text(column.type):
+            column = parse(column.cast(pa.string()), decimal, ANY_NUMBER)
+        if is_number(column.type) or pa.types.is_boolean(column.type):
+            self.numbers = np.asarray(column.cast(pa.float64(), safe=False))
+            self.values, self.is_word = pa.array([], pa.string()), np.empty(0, bool)
+            return
+        self.values, self.indices = distinct(column)
+        text = keys(self.values)
+        numbers = read_numbers(text, decimal if is_text(self.values.type) else None)
+        self.numbers = numbers[self.indices]
+        self.is_word = np.isnan(numbers) & np.asarray(text.is_valid())
+
+    def first_stray(self) -> tuple[int, str] | None:
+        """The row and text of the first cell that cannot stand in a column of numbers."""
+        if not self.is_word.any():
+            return None
+        stray = self.is_word & np.asarray(_without(keys(self.values), NO_NUMBER).is_valid())
+        rows = np.flatnonzero(stray[self.indices])
+        return (int(rows[0]), str(self.values[self.indices[rows[0]]])) if len(rows) else None

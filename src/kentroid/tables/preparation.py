@@ -1,0 +1,271 @@
+"""How each column becomes the numbers and codes that spaces read, and how centers come back."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kentroid.block import Array, Floats
+from kentroid.errors import InputError
+from kentroid.tables.cells import Cells, is_list, is_number, is_text, keys, read_numbers
+from kentroid.tables.codes import code_type, distinct
+from kentroid.tables.names import listed, name_key
+from kentroid.tables.table import CellError
+
+
+@dataclass(frozen=True)
+class Number:
+    """Encoded as (x - mean) / scale, where x is first asinh((x - median) / spread) if skewed."""
+
+    kind: ClassVar[str] = "number"
+    width: ClassVar[int] = 1
+    name: str
+    note: str = ""
+    mean: float = 0.0
+    scale: float = 1.0
+    median: float = 0.0
+    spread: float | None = None
+    fill: float | None = None
+    """The encoded value of a missing cell. None refuses missing cells."""
+
+    def encode(self, column: pa.Array, decimal: str | None) -> Array:
+        values = _numbers(column, self.name, decimal)
+        if self.spread is not None:
+            values = np.arcsinh((values - self.median) / self.spread)
+        values = (values - self.mean) / self.scale
+        if self.fill is not None:
+            values[np.isnan(values)] = self.fill
+        return values[:, None]
+
+    def decode(self, encoded: Floats) -> pa.Array:
+        values = encoded[:, 0] * self.scale + self.mean
+        if self.spread is not None:
+            values = np.sinh(values) * self.spread + self.median
+        return pa.array(values)
+
+
+@dataclass(frozen=True)
+class Vector:
+    """A list of numbers in each cell, taken as it is."""
+
+    kind: ClassVar[str] = "vector"
+    name: str
+    note: str
+    width: int
+
+    def encode(self, column: pa.Array, decimal: str | None) -> Array:
+        if not (is_list(column.type) and is_number(column.type.value_type)):
+            raise InputError(f"column {self.name!r} must hold lists of numbers, not {column.type}")
+        lengths = np.asarray(pc.list_value_length(column).fill_null(0))
+        if len(wrong := np.flatnonzero(lengths != self.width)):
+            raise CellError(
+                int(wrong[0]),
+                f"column {self.name!r} holds {lengths[wrong[0]]} numbers instead of {self.width}",
+            )
+        return np.asarray(column.flatten()).reshape(len(column), self.width)
+
+    def decode(self, encoded: Floats) -> pa.Array:
+        return pa.FixedSizeListArray.from_arrays(encoded.ravel(), self.width)
+
+
+@dataclass(frozen=True)
+class Category:
+    """Encoded as a place in `levels`, or as their count if unseen. None is the missing level."""
+
+    kind: ClassVar[str] = "category"
+    name: str
+    note: str
+    levels: list[Any]
+
+    def encode(self, column: pa.Array, decimal: str | None) -> Array:
+        values, indices = distinct(categorical_values(column, self.name))
+        text = keys(values)
+        codes = pc.index_in(text, self._keys)
+        if codes.null_count:
+            # 7, 7.0 and 007 are one value, unless the fit saw them as several.
+            numbers = _exact_numbers(text, decimal if is_text(values.type) else None)
+            codes = codes.fill_null(pc.index_in(numbers, self._numbers, skip_nulls=True))
+        unseen = len(self.levels)
+        encoded: Array = np.asarray(codes.fill_null(unseen)).astype(code_type(unseen))[indices]
+        return encoded
+
+    def decode(self, codes: Array) -> pa.Array:
+        return pa.array(self.levels).take(codes.astype(np.int64))
+
+    @cached_property
+    def _keys(self) -> pa.Array:
+        return keys(pa.array(self.levels))
+
+    @cached_property
+    def _numbers(self) -> pa.Array:
+        return _exact_numbers(self._keys, None)
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    kind: ClassVar[str] = "left out"
+    name: str
+    note: str
+
+
+Column = Number | Vector | Category | LeftOut
+_KINDS = {column.kind: column for column in (Number, Vector, Category, LeftOut)}
+
+
+class Encoded(NamedTuple):
+    numbers: Array
+    codes: Array
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """A decision for each column of the fitted table, in its order."""
+
+    columns: tuple[Column, ...]
+    dtype: str
+    named: bool = True
+    variance: float = 1.0
+    """The mean variance of the encoded number columns, against which categories are weighed."""
+
+    @cached_property
+    def used(self) -> list[Number | Vector | Category]:
+        return [column for column in self.columns if not isinstance(column, LeftOut)]
+
+    @cached_property
+    def numeric(self) -> list[Number | Vector]:
+        return [column for column in self.columns if isinstance(column, Number | Vector)]
+
+    @cached_property
+    def categories(self) -> list[Category]:
+        return [column for column in self.columns if isinstance(column, Category)]
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Where each numeric column lies among the encoded numbers."""
+        stops = np.cumsum([column.width for column in self.numeric]).tolist()
+        return [slice(stop - c.width, stop) for c, stop in zip(self.numeric, stops, strict=True)]
+
+    @property
+    def numbers(self) -> int:
+        return self.spans[-1].stop if self.spans else 0
+
+    @property
+    def levels(self) -> tuple[int, ...]:
+        return tuple(len(column.levels) for column in self.categories)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether encoding leaves numbers as they are, as it does for arrays."""
+        return all(isinstance(c, Number) and c == Number(c.name, c.note) for c in self.columns)
+
+    def takes(self, matrix: Array) -> bool:
+        """Whether an array needs no encoding."""
+        return self.is_plain and matrix.shape[1] == len(self.columns)
+
+    def encode(self, batch: pa.RecordBatch, decimal: str | None = None) -> Encoded:
+        numbers = np.empty((len(batch), self.numbers), self.dtype)
+        with np.errstate(over="ignore"):
+            for column, span in zip(self.numeric, self.spans, strict=True):
+                numbers[:, span] = column.encode(batch[column.name], decimal)
+        self._check_finite(numbers)
+        kind = code_type(max(self.levels, default=0))
+        codes = np.empty((len(self.categories), len(batch)), kind)
+        for index, category in enumerate(self.categories):
+            codes[index] = category.encode(batch[category.name], decimal)
+        return Encoded(numbers, np.ascontiguousarray(codes.T))
+
+    def _check_finite(self, numbers: Array) -> None:
+        if np.isfinite(numbers).all():
+            return
+        row, place = np.argwhere(~np.isfinite(numbers))[0]
+        name = self.numeric[sum(span.stop <= place for span in self.spans)].name
+        what = "missing (NaN)" if np.isnan(numbers[row, place]) else "infinite or too large"
+        raise CellError(int(row), f"a number in column {name!r} is {what}; fix or remove the row")
+
+    def decode(self, numbers: Floats, codes: Array) -> pa.Table:
+        """Encoded rows in the original names, order, values and units."""
+        columns = {
+            column.name: column.decode(numbers[:, span])
+            for column, span in zip(self.numeric, self.spans, strict=True)
+        }
+        for index, category in enumerate(self.categories):
+            columns[category.name] = category.decode(codes[:, index])
+        return pa.table({column.name: columns[column.name] for column in self.used})
+
+    def matched(self, names: list[str], named: bool = True) -> "Preparation":
+        """The same preparation under another table's names. Without names, position decides."""
+        wanted = [column.name for column in self.used]
+        by_position = not (named and self.named) and not (named and set(wanted) <= set(names))
+        if by_position:
+            if len(names) not in (len(self.columns), len(wanted)):
+                raise InputError(
+                    f"the model needs {len(wanted)} columns ({listed(wanted)}), "
+                    f"but the data has {len(names)}"
+                )
+            columns = self.columns if len(names) == len(self.columns) else self.used
+            known = {column.name: name for column, name in zip(columns, names, strict=True)}
+        else:
+            known = {name_key(name): name for name in names} | {name: name for name in names}
+        found = {name: known.get(name) or known.get(name_key(name)) for name in wanted}
+        # A loose match must not stand in for a column that differs from another only in case.
+        taken = {match for name, match in found.items() if match == name and not by_position}
+        if lost := [
+            n for n, match in found.items() if not match or (match != n and match in taken)
+        ]:
+            raise InputError(f"the model needs columns that the data lacks: {listed(lost)}")
+        if all(name == match for name, match in found.items()):
+            return self
+        return replace(self, columns=tuple(replace(c, name=str(found[c.name])) for c in self.used))
+
+    def to_json(self) -> dict[str, Any]:
+        columns = [{"kind": column.kind} | vars(column) for column in self.columns]
+        return {
+            "columns": columns,
+            "dtype": self.dtype,
+            "named": self.named,
+            "variance": self.variance,
+        }
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Preparation":
+        columns = (_KINDS[column.pop("kind")](**column) for column in map(dict, saved["columns"]))
+        return cls(tuple(columns), saved["dtype"], saved["named"], saved["variance"])
+
+
+def categorical_values(column: pa.Array, name: str) -> pa.Array:
+    """The column in a type that a model file can hold: text, integers, floats or booleans."""
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if is_text(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+        return column
+    try:
+        return column.cast(pa.float64() if is_number(kind) else pa.string())
+    except pa.ArrowException:
+        raise InputError(f"column {name!r} holds {kind}, which cannot be a category") from None
+
+
+def read_weights(batch: pa.RecordBatch, name: str, decimal: str | None) -> Floats:
+    return checked_weights(_numbers(batch[name], name, decimal), f"the weight in column {name!r}")
+
+
+def checked_weights(weights: Floats, subject: str) -> Floats:
+    if len(wrong := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
+        raise CellError(int(wrong[0]), f"{subject} is {weights[wrong[0]]}; it must be 0 or more")
+    return weights
+
+
+def _numbers(column: pa.Array, name: str, decimal: str | None) -> Floats:
+    if pa.types.is_nested(column.type):
+        raise InputError(f"column {name!r} must hold numbers, not {column.type}")
+    cells = Cells(column, decimal)
+    if stray := cells.first_stray():
+        row, text = stray
+        raise CellError(row, f"column {name!r} needs a number, not {text[:40]!r}; fix the cell")
+    return cells.numbers
+
+
+def _exact_numbers(text: pa.Array, decimal: str | None) -> pa.Array:
+    numbers = read_numbers(text, decimal)
+    return pa.array(numbers, mask=~(np.abs(numbers) < 2**53))

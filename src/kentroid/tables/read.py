@@ -1,0 +1,153 @@
+"""Whatever the user has, as a table: a file, a glob, a folder, a frame or an array."""
+
+import codecs
+import csv
+import glob
+import lzma
+import os
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from kentroid.errors import InputError
+from kentroid.tables.layout import Reading
+from kentroid.tables.names import listed
+from kentroid.tables.table import Table, rebatch
+from kentroid.tables.text_files import COMPRESSIONS, read_delimited, read_workbook
+from kentroid.tables.typed_files import read_json_lines, read_memory, read_npy, read_parquet
+
+MOST_COLUMNS = 100_000
+
+_READERS: dict[str, Callable[[Path, Reading], Table]] = {
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt", ".dat", ".data"], read_delimited),
+    **dict.fromkeys([".parquet", ".pq"], read_parquet),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], read_json_lines),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], read_workbook),
+    ".npy": read_npy,
+}
+_DAMAGE = (pa.ArrowException, EOFError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+
+
+def read(
+    data: Any,
+    *,
+    encoding: str = "utf-8",
+    separator: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    skip: int | None = None,
+    sheet: str | None = None,
+) -> Table:
+    """Open data for `fit`, `predict` or `label`. They do this themselves, with the defaults.
+
+    The options settle what a file leaves ambiguous: its text `encoding`, its `separator`, its
+    `decimal` mark, whether it has a `header`, the lines to `skip` above it, and the `sheet`.
+    """
+    if isinstance(data, Table):
+        return data
+    if decimal not in (None, ".", ","):
+        raise InputError(f"--decimal must be . or , not {decimal!r}")
+    if not isinstance(data, str | os.PathLike):
+        return replace(read_memory(data), decimal=decimal)
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator or "", separator)
+    if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
+        raise InputError(f"--separator must be one character, tab or space, not {separator!r}")
+    try:
+        encoding = codecs.lookup(encoding).name.removesuffix("-sig")
+    except LookupError:
+        raise InputError(f"there is no encoding {encoding!r}; try cp1252 or utf-16") from None
+    reading = Reading(encoding, separator, decimal, header, skip, sheet)
+    files = _find_files(Path(data).expanduser())
+    return _joined(str(data), [_open(file, reading) for file in files])
+
+
+def format_of(path: Path) -> str:
+    """The extension that names the format, under any that names a compression."""
+    compressed = path.suffix.lower() in COMPRESSIONS
+    return (path.with_suffix("") if compressed else path).suffix.lower()
+
+
+def _find_files(path: Path) -> list[Path]:
+    if path.is_file():
+        return [path]
+    if path.is_dir():
+        # Spark and Hadoop leave _SUCCESS and .crc files beside the data.
+        files = [
+            file
+            for file in path.rglob("*")
+            if not any(part.startswith((".", "_", "~$")) for part in file.relative_to(path).parts)
+            and (format_of(file) in _READERS or file.name.startswith("part-"))
+        ]
+    elif path.exists():
+        raise InputError(f"{path} cannot be read twice, as clustering needs; save it to a file")
+    else:
+        files = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+    files = sorted(file for file in files if file.is_file())
+    # Jobs write an empty part for an empty partition.
+    if not (files := [file for file in files if file.stat().st_size]):
+        raise InputError(f"{path}: {'holds no data files' if path.is_dir() else 'no such file'}")
+    return files
+
+
+@contextmanager
+def _blaming(path: Path, encoding: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError:
+        message = f"the text is not {encoding}; pass --encoding, such as cp1252, gb18030 or utf-16"
+        raise InputError(f"{path}: {message}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (OSError, *_DAMAGE) as error:
+        cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
+        raise InputError(f"{path}: cannot be read: {cause}") from None
+
+
+def _open(path: Path, reading: Reading) -> Table:
+    with _blaming(path, reading.encoding):
+        table = _READERS.get(format_of(path), read_delimited)(path, reading)
+        if len(table.schema) > MOST_COLUMNS and table.matrix is None:
+            raise InputError(f"{len(table.schema):,} columns are over the limit, {MOST_COLUMNS:,}")
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        with _blaming(path, reading.encoding):
+            yield from table.batches()
+
+    return replace(table, batches=batches, files=(path,))
+
+
+def _joined(name: str, tables: list[Table]) -> Table:
+    """The rows of several files, whose columns are matched by name."""
+    first = tables[0]
+    for table in tables[1:]:
+        if odd := sorted(set(first.schema.names) ^ set(table.schema.names)):
+            raise InputError(f"{first.name} and {table.name} differ in columns: {listed(odd)}")
+    marks = {table.decimal: table.name for table in tables if table.decimal}
+    if len(marks) > 1:
+        raise InputError(f"{marks['.']} has decimal points but {marks[',']} has decimal commas")
+    try:
+        schema = pa.unify_schemas([table.schema for table in tables], promote_options="permissive")
+    except pa.ArrowException as error:
+        raise InputError(f"{name}: the files differ in their columns' types ({error})") from None
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for table in tables:
+            for batch in table.batches():
+                yield batch if table is first and alone else batch.select(schema.names).cast(schema)
+
+    alone = len(tables) == 1
+    return replace(
+        first,
+        name=name,
+        schema=schema,
+        batches=lambda: rebatch(batches()),
+        decimal=next(iter(marks), None),
+        matrix=first.matrix if alone else None,
+        files=tuple(table.files[0] for table in tables),
+    )

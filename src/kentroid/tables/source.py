@@ -1,0 +1,113 @@
+"""A table on this machine, made ready to fit: its columns decided, then its rows in blocks."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+
+from kentroid.block import Array, Block, Floats, block_length
+from kentroid.engines.local import LocalDataset
+from kentroid.engines.spill import Spill
+from kentroid.errors import InputError
+from kentroid.progress import Progress
+from kentroid.tables.arrays import ArrayBlocks, array_preparation, block_bytes
+from kentroid.tables.decide import decide, refuse_totals
+from kentroid.tables.methods import rows_of
+from kentroid.tables.parsed import parsed
+from kentroid.tables.preparation import Encoded, Preparation, read_weights
+from kentroid.tables.summary import Choices, Summary, Survey
+from kentroid.tables.table import CellError, Table
+
+_BLOCK_SHARE = 0.7
+"""The share of the memory limit for blocks. The rest is for batches in flight and for searching."""
+
+
+@dataclass(frozen=True)
+class LocalSource:
+    table: Table
+    """Labeling this, rather than the file, parses nothing again."""
+    preparation: Preparation
+    rows: int
+    weight: str | Floats | None
+    threads: int
+    progress: Progress
+
+    @classmethod
+    def survey(
+        cls, table: Table, choices: Choices, threads: int, progress: Progress
+    ) -> "LocalSource":
+        """Read the table once, and decide what each column is."""
+        if table.matrix is not None and not choices.categorical:
+            choices = replace(choices, scale="none")
+            if choices.method != "kmodes" and not (
+                choices.columns or choices.ignore or choices.weight
+            ):
+                preparation = array_preparation(table)
+                return cls(table, preparation, len(table.matrix), None, threads, progress)
+        try:
+            survey = Survey.of(table.schema, choices, table.decimal)
+        except InputError as error:
+            raise InputError(f"{table.name}: {error}") from None
+        table = parsed(table, survey.categorical, threads)
+        summaries = table.scan(survey.summarize, threads)
+        tracked = progress.track(summaries, "Reading", None, lambda summary: summary.rows)
+        summary = reduce(survey.merge, tracked, Summary())
+        try:
+            preparation = decide(survey, summary, table.named)
+            if table.text:
+                refuse_totals(preparation, summary)
+        except CellError as error:
+            raise table.fault(error.row, error.message) from None
+        except InputError as error:
+            raise InputError(f"{table.name}: {error}") from None
+        return cls(table, preparation, summary.rows, survey.weight, threads, progress)
+
+    def dataset(self, memory: int) -> LocalDataset:
+        """Blocks that fit the memory stay there, and the rest are read again in each pass."""
+        budget = _BLOCK_SHARE * memory
+        matrix = self.table.matrix
+        if matrix is not None and self.preparation.takes(matrix):
+            assert not isinstance(self.weight, str)
+            blocks = ArrayBlocks(matrix, self.weight, budget)
+            return LocalDataset(blocks, self.rows, self.threads)
+        spill = Spill[Block](budget)
+        width = self.preparation.numbers + len(self.preparation.levels)
+        length = block_length(self.rows, width)
+        ones = np.ones(length)
+        start = 0
+        encoded = self.table.scan(self._encode, self.threads)
+        tracked = self.progress.track(encoded, "Preparing", self.rows, lambda part: len(part[0]))
+        for numbers, codes, *weighed in _recut(tracked, length):
+            weights = weighed[0] if weighed else ones[: len(numbers)]
+            if isinstance(self.weight, np.ndarray):
+                weights = self.weight[start : start + length]
+            block = Block(rows_of(Encoded(numbers, codes)), weights, start)
+            spill.append(block, block_bytes(len(block), numbers.nbytes + codes.nbytes))
+            start += len(block)
+        if start != self.rows:
+            raise InputError(f"{self.table.name} changed while it was being read; try again")
+        return LocalDataset(spill, self.rows, self.threads)
+
+    def _encode(self, batch: pa.RecordBatch) -> tuple[Array, ...]:
+        encoded = self.preparation.encode(batch, self.table.decimal)
+        if isinstance(self.weight, str):
+            return (*encoded, read_weights(batch, self.weight, self.table.decimal))
+        return encoded
+
+
+def _recut(parts: Iterable[tuple[Array, ...]], length: int) -> Iterator[list[Array]]:
+    """Arrays that run side by side, cut anew into pieces of one length."""
+    held: list[list[Array]] = []
+    room = length
+    for part in parts:
+        while len(part[0]):
+            held.append([array[:room] for array in part])
+            part = tuple(array[room:] for array in part)
+            room -= len(held[-1][0])
+            if not room:
+                yield list(map(np.concatenate, zip(*held, strict=True)))
+                held, room = [], length
+    if held:
+        yield list(map(np.concatenate, zip(*held, strict=True)))

@@ -1,0 +1,145 @@
+"""Bounded summaries of numbers and of values, which merge across batches."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from kentroid.block import Array, Floats
+from kentroid.tables.codes import as_text, distinct
+
+BINS = 4096
+EXAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """The weight at each distinct number, with as many low bits dropped as it takes to fit `BINS`.
+
+    Unlike a sample, it is the same however the rows are ordered or split.
+    """
+
+    values: Floats = field(default_factory=lambda: np.empty(0))
+    weights: Floats = field(default_factory=lambda: np.empty(0))
+    dropped: int = 0
+
+    @classmethod
+    def of(cls, values: Floats, weights: Floats | None, dropped: int = 0) -> "Histogram":
+        if weights is None:
+            values = np.sort(values)
+        else:
+            order = np.argsort(values, kind="stable")
+            values, weights = values[order], weights[order]
+        values += 0.0  # Minus zero is zero.
+        bits = values.view(np.uint64)
+        gaps = bits[1:] ^ bits[:-1]
+        if len(gaps) >= BINS and np.count_nonzero(gaps) >= BINS:
+            dropped = max(dropped, int(np.partition(gaps, -BINS)[-BINS]).bit_length())
+        starts = np.append(0, np.flatnonzero(gaps >= 1 << dropped) + 1)
+        if weights is None:
+            totals = np.diff(starts, append=len(values)).astype(np.float64)
+        else:
+            totals = np.add.reduceat(weights, starts)
+        middles = bits[starts] >> dropped << dropped | (1 << dropped >> 1)
+        return cls(middles.view(np.float64), totals, dropped)
+
+    def merge(self, other: "Histogram") -> "Histogram":
+        values = np.concatenate([self.values, other.values])
+        weights = np.concatenate([self.weights, other.weights])
+        return Histogram.of(values, weights, max(self.dropped, other.dropped))
+
+    @property
+    def distinct(self) -> float:
+        """The number of distinct values, or infinity if there are more than `BINS`."""
+        return math.inf if self.dropped else len(self.values)
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """The finite numbers in a column."""
+
+    count: int = 0
+    weight: float = 0.0
+    mean: float = 0.0
+    scatter: float = 0.0
+    """The weighted sum of squared deviations."""
+    low: float = math.inf
+    high: float = -math.inf
+    whole: bool = True
+    histogram: Histogram = field(default_factory=Histogram)
+
+    @classmethod
+    def of(cls, values: Floats, weights: Floats | None) -> "Numbers":
+        kept = np.isfinite(values) if weights is None else np.isfinite(values) & (weights > 0)
+        if not kept.any():
+            return cls()
+        if not kept.all():
+            values, weights = values[kept], None if weights is None else weights[kept]
+        weight = len(values) if weights is None else float(weights.sum())
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean = float(np.average(values, weights=weights))
+            scatter = float(np.average(np.square(values - mean), weights=weights)) * weight
+        whole = bool((np.floor(values) == values).all())
+        low, high = float(values.min()), float(values.max())
+        histogram = Histogram.of(values, weights)
+        return cls(len(values), weight, mean, scatter, low, high, whole, histogram)
+
+    def merge(self, other: "Numbers") -> "Numbers":
+        if not (self.count and other.count):
+            return self if self.count else other
+        weight = self.weight + other.weight
+        step, share = other.mean - self.mean, other.weight / weight
+        return Numbers(
+            self.count + other.count,
+            weight,
+            self.mean + step * share,
+            self.scatter + other.scatter + step * step * self.weight * share,
+            min(self.low, other.low),
+            max(self.high, other.high),
+            self.whole and other.whole,
+            self.histogram.merge(other.histogram),
+        )
+
+    @property
+    def variance(self) -> float:
+        return self.scatter / self.weight if self.low < self.high else 0.0
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How often each value occurs. Past a limit, it keeps only examples."""
+
+    values: pa.Array = field(default_factory=lambda: pa.array([], pa.string()))
+    counts: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    total: int = 0
+    complete: bool = True
+
+    @classmethod
+    def of(cls, values: pa.Array, indices: Array, kept: Array) -> "Tally":
+        """Count the cells whose values are `kept`."""
+        counts = np.bincount(indices, minlength=len(values))
+        kept = kept & (counts > 0)
+        return cls(values.filter(kept), counts[kept], int(counts[kept].sum()))
+
+    def merge(self, other: "Tally", limit: int) -> "Tally":
+        if not (self.total and other.total):
+            return self if self.total else other
+        total = self.total + other.total
+        values, counts = self.values, self.counts
+        if self.complete and other.complete:
+            values, indices = distinct(pa.concat_arrays(_alike(self.values, other.values)))
+            counts = np.bincount(indices, np.concatenate([counts, other.counts])).astype(np.int64)
+            if len(values) <= limit:
+                return Tally(values, counts, total)
+        examples = np.arange(min(len(values), EXAMPLES))
+        return Tally(values.take(examples), counts[examples], total, complete=False)
+
+
+def _alike(left: pa.Array, right: pa.Array) -> list[pa.Array]:
+    """Parsed batches may differ in type."""
+    if left.type == right.type:
+        return [left, right]
+    if pa.types.is_integer(left.type) and pa.types.is_integer(right.type):
+        return [left.cast(pa.int64()), right.cast(pa.int64())]
+    return [as_text(left), as_text(right)]

@@ -1,0 +1,177 @@
+"""The first pass over a table: what each column holds."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kentroid.block import Floats
+from kentroid.errors import InputError
+from kentroid.tables.cells import Cells, is_list, is_number, is_text, keys, matches
+from kentroid.tables.codes import as_text, distinct
+from kentroid.tables.methods import METHODS
+from kentroid.tables.names import listed, name_key
+from kentroid.tables.preparation import categorical_values, read_weights
+from kentroid.tables.statistics import Numbers, Tally
+
+MOST_LEVELS = 2**17
+"""A column with more distinct values is left out, unless the user asks for it."""
+MOST_LEVELS_ASKED = 2**21
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user said about the columns."""
+
+    columns: Sequence[str] | None = None
+    ignore: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    weight: str | None = None
+    scale: str = "auto"
+    method: str = "auto"
+
+    def __post_init__(self) -> None:
+        for name, allowed in (("scale", ("auto", "none")), ("method", ("auto", *METHODS))):
+            if (value := getattr(self, name)) not in allowed:
+                raise InputError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
+
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    numbers: Numbers = field(default_factory=Numbers)
+    words: Tally = field(default_factory=Tally)
+    """The cells that are neither numbers nor missing. In a categorical column, all but missing."""
+    missing: int = 0
+    stray: tuple[int, str] | None = None
+    """The row and text of the first cell that could not stand among numbers."""
+    padded: int = 0
+    """The width of the longest whole number with leading zeros."""
+    lengths: frozenset[int] = frozenset()
+    """The lengths of the shortest and longest lists."""
+    last: float = np.nan
+    """The number in the last row."""
+
+    def merge(self, other: "ColumnSummary", offset: int, limit: int) -> "ColumnSummary":
+        lengths = sorted(self.lengths | other.lengths)
+        return ColumnSummary(
+            self.numbers.merge(other.numbers),
+            self.words.merge(other.words, limit),
+            self.missing + other.missing,
+            self.stray or (other.stray and (other.stray[0] + offset, other.stray[1])),
+            max(self.padded, other.padded),
+            frozenset(lengths[:1] + lengths[-1:]),
+            other.last,
+        )
+
+
+@dataclass(frozen=True)
+class Summary:
+    rows: int = 0
+    columns: dict[str, ColumnSummary] = field(default_factory=dict)
+    weightless: bool = False
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Summarizes batches and merges the summaries. It holds the choices under the table's names."""
+
+    schema: pa.Schema
+    decimal: str | None
+    choices: Choices
+    candidates: tuple[str, ...]
+    """The columns that may be used."""
+    asked: frozenset[str]
+    """Those that the user named, which no rule leaves out."""
+    categorical: frozenset[str]
+    """Those that are categories by the user's word or by their type."""
+    weight: str | None
+
+    @classmethod
+    def of(cls, schema: pa.Schema, choices: Choices, decimal: str | None = None) -> "Survey":
+        names = schema.names
+        columns = _find(names, choices.columns or ())
+        categorical = _find(names, choices.categorical)
+        weight = _find(names, [] if choices.weight is None else [choices.weight])
+        unused = _find(names, choices.ignore) | weight
+        asked = columns | categorical
+        candidates = [n for n in names if n not in unused and (n in asked or not columns)]
+        categorical |= {n for n in candidates if _is_category(schema.field(n).type, choices.method)}
+        return cls(
+            schema,
+            decimal,
+            choices,
+            tuple(candidates),
+            frozenset(asked),
+            frozenset(categorical),
+            next(iter(weight), None),
+        )
+
+    def summarize(self, batch: pa.RecordBatch) -> Summary:
+        weights = None if self.weight is None else read_weights(batch, self.weight, self.decimal)
+        columns = {name: self._column(name, batch[name], weights) for name in self.candidates}
+        return Summary(len(batch), columns, weights is not None and not weights.any())
+
+    def merge(self, left: Summary, right: Summary) -> Summary:
+        """The summary of the left rows followed by the right rows."""
+        if not (left.rows and right.rows):
+            return left if left.rows else right
+        columns = {
+            name: column.merge(right.columns[name], left.rows, self.most_levels(name))
+            for name, column in left.columns.items()
+        }
+        return Summary(left.rows + right.rows, columns, left.weightless and right.weightless)
+
+    def most_levels(self, name: str) -> int:
+        return MOST_LEVELS_ASKED if name in self.asked else MOST_LEVELS
+
+    def _column(self, name: str, column: pa.Array, weights: Floats | None) -> ColumnSummary:
+        kind = self.schema.field(name).type
+        if is_list(kind):
+            ends = pc.min_max(pc.list_value_length(column)).as_py().values()
+            return ColumnSummary(lengths=frozenset(ends) - {None})
+        if name in self.categorical or (name in self.asked and pa.types.is_temporal(kind)):
+            values, indices = distinct(categorical_values(column, name))
+            words = Tally.of(values, indices, np.asarray(keys(values).is_valid()))
+            return ColumnSummary(words=words, missing=len(column) - words.total)
+        if is_number(kind) or is_text(kind):
+            return _summarize_cells(Cells(column, self.decimal), weights)
+        return ColumnSummary()
+
+
+def _summarize_cells(cells: Cells, weights: Floats | None) -> ColumnSummary:
+    words, padded = Tally(), 0
+    if len(cells.values):
+        words = Tally.of(cells.values, cells.indices, cells.is_word)
+        text = pc.ascii_trim_whitespace(as_text(cells.values))
+        padded = pc.max(pc.binary_length(text.filter(matches(text, r"^0\d+$")))).as_py() or 0
+    return ColumnSummary(
+        Numbers.of(cells.numbers, weights),
+        words,
+        missing=int(np.isnan(cells.numbers).sum()) - words.total,
+        stray=cells.first_stray(),
+        padded=padded,
+        last=float(cells.numbers[-1]) if len(cells.numbers) else np.nan,
+    )
+
+
+def _find(names: list[str], wanted: Iterable[str]) -> set[str]:
+    """Columns by their names, in any letter case. One string may list several, with commas."""
+    known = {name_key(name): name for name in names} | {name: name for name in names}
+    found = set()
+    for text in map(str, [wanted] if isinstance(wanted, str) else wanted):
+        for part in [text] if text in known else text.split(","):
+            name = known.get(part) or known.get(name_key(part))
+            if name is None:
+                close = difflib.get_close_matches(part, names, n=1)
+                hint = f"did you mean {close[0]!r}?" if close else f"there are {listed(names)}"
+                raise InputError(f"there is no column {part!r}; {hint}")
+            found.add(name)
+    return found
+
+
+def _is_category(kind: pa.DataType, method: str) -> bool:
+    declared = pa.types.is_dictionary(kind) or pa.types.is_boolean(kind)
+    return bool(declared or (method == "kmodes" and (is_number(kind) or is_text(kind))))

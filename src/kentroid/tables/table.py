@@ -1,0 +1,94 @@
+"""A table: a stream of Arrow batches that can be read again."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from kentroid.block import Array
+from kentroid.engines.base import Result
+from kentroid.engines.threads import ordered_map
+from kentroid.errors import InputError
+
+_BATCH_BYTES = 32 << 20
+
+
+class CellError(InputError):
+    """A fault in one row, raised by code that sees only a batch. The table says where it is."""
+
+    def __init__(self, row: int, message: str) -> None:
+        super().__init__(row, message)
+        self.row, self.message = row, message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows from a file or from memory. Batches have the same bounds on every reading."""
+
+    name: str
+    schema: pa.Schema
+    batches: Callable[[], Iterator[pa.RecordBatch]]
+    named: bool = True
+    """Whether the column names are the user's own, rather than positions."""
+    text: bool = False
+    """Whether the source has no types: each cell is text, as someone typed it."""
+    separator: str = ","
+    decimal: str | None = None
+    """The decimal mark, where it is known. Otherwise a point, and 1,234 is not a number."""
+    matrix: Array | None = None
+    """The same rows, if they came as one numeric array."""
+    files: tuple[Path, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What the reader decided that the user may want to know."""
+
+    def scan(self, task: Callable[[pa.RecordBatch], Result], threads: int) -> Iterator[Result]:
+        """Yield the task's result for each batch, in order."""
+
+        def run(item: tuple[int, pa.RecordBatch]) -> Result:
+            start, batch = item
+            try:
+                return task(batch)
+            except CellError as error:
+                raise self.fault(start + error.row, error.message) from None
+
+        return ordered_map(run, _with_starts(self.batches()), threads)
+
+    def fault(self, row: int, message: str) -> InputError:
+        return InputError(f"{self.name}, data row {row + 1:,}: {message}")
+
+
+def _with_starts(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, pa.RecordBatch]]:
+    start = 0
+    for batch in batches:
+        yield start, batch
+        start += len(batch)
+
+
+def batch_length(columns: int) -> int:
+    """Rows enough to outweigh the fixed cost of handling each column."""
+    columns = max(columns, 1)
+    return max(min(max(2**20 // columns, 4096), 2**16, 2**23 // columns), 1)
+
+
+def rebatch(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The same rows in batches of `batch_length`, or fewer where rows are very long."""
+    held: list[pa.RecordBatch] = []
+    rows = size = 0
+    for batch in batches:
+        row_size = batch.nbytes // max(len(batch), 1) + 1
+        length = batch_length(batch.num_columns)
+        while len(batch):
+            room = min(length - rows, (_BATCH_BYTES - size) // row_size + 1)
+            held.append(batch[:room])
+            batch = batch[room:]
+            rows += len(held[-1])
+            size += len(held[-1]) * row_size
+            if rows == length or size >= _BATCH_BYTES:
+                yield held[0] if len(held) == 1 else pa.concat_batches(held)
+                held, rows, size = [], 0, 0
+    if held:
+        yield pa.concat_batches(held)

@@ -1,0 +1,282 @@
+"""Delimited text and workbooks, read as text so that no value is changed or guessed at."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from kentroid.errors import InputError
+from kentroid.tables.cells import MISSING, matches
+from kentroid.tables.layout import (
+    SAMPLE_ROWS,
+    Layout,
+    Reading,
+    Row,
+    find_decimal,
+    find_layout,
+    is_blank,
+    is_numeral,
+)
+from kentroid.tables.names import listed
+from kentroid.tables.table import Table, batch_length
+
+SEPARATORS = ("\t", ";", "|", ",", " ")
+"""In order of preference: commas also turn up within numbers. A space stands for any run."""
+_SAMPLE_CHARACTERS = 2**18
+_LONGEST_LINE = 2**26
+
+
+def _unzip(path: Path) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
+        if len(names) != 1:
+            raise InputError(f"the archive holds {len(names)} files; unpack it first")
+        return archive.open(names[0])
+
+
+def _unzstd(path: Path) -> IO[bytes]:
+    return io.BufferedReader(pa.input_stream(path, compression="zstd"))
+
+
+COMPRESSIONS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _unzip,
+    ".zst": _unzstd,
+}
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    opener = COMPRESSIONS.get(path.suffix.lower())
+    return opener(path) if opener else path.open("rb")
+
+
+def _open_text(path: Path, encoding: str) -> IO[str]:
+    return io.TextIOWrapper(open_bytes(path), encoding.replace("utf-8", "utf-8-sig"), newline="")
+
+
+def read_delimited(path: Path, reading: Reading) -> Table:
+    lines = _sample(path, reading)
+    separator = reading.separator or _find_separator(lines)
+    rows, ends = _split_sample(lines, separator)
+    layout = find_layout(rows, _usual_width(rows)[0], reading)
+    decimal = reading.decimal or find_decimal(rows[layout.start :], separator)
+    skip = (reading.skip or 0) + [0, *ends][layout.start]
+    # Arrow's reader is many times faster, but it takes no runs of spaces and no `a, "b"`.
+    spaced = separator == " " or any(f'{separator} "' in line for line in lines)
+    read = _python_batches if spaced else _arrow_batches
+    longest = max(map(len, lines))
+    batches = partial(read, path, reading.encoding, separator, skip, layout.names, longest)
+    return replace(_text_table(path, layout, batches, decimal), separator=separator)
+
+
+def _text_table(
+    path: Path, layout: Layout, batches: Callable[[], Iterator[pa.RecordBatch]], decimal: str | None
+) -> Table:
+    schema = pa.schema(dict.fromkeys(layout.names, pa.string()))
+    return Table(
+        str(path), schema, batches, layout.named, text=True, decimal=decimal, notes=layout.notes
+    )
+
+
+def _sample(path: Path, reading: Reading) -> list[str]:
+    lines: list[str] = []
+    size = 0
+    with _open_text(path, reading.encoding) as file:
+        stream = iter(partial(file.readline, _LONGEST_LINE), "")
+        for line in islice(stream, reading.skip, None):
+            if len(line) == _LONGEST_LINE:
+                raise InputError(f"a line is over {_LONGEST_LINE:,} characters long")
+            lines.append(line)
+            size += len(line)
+            if len(lines) >= (SAMPLE_ROWS if size < _SAMPLE_CHARACTERS else 20):
+                break
+    if is_blank(lines):
+        raise InputError("there are no rows")
+    if 4 * lines[0].count("\0") > len(lines[0]):
+        raise UnicodeError
+    return lines
+
+
+def _split(lines: Iterable[str], separator: str) -> Any:
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_LINE))
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _split_sample(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
+    """The rows, and the line on which each ends."""
+    reader = _split(lines, separator)
+    rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
+    return list(rows), list(ends)
+
+
+def _usual_width(rows: Sequence[Row]) -> tuple[int, float]:
+    """The commonest length of a row, and the share of rows that have it."""
+    widths = Counter(len(row) for row in rows if not is_blank(row))
+    width = max(widths, key=lambda width: (widths[width], width), default=1)
+    return width, widths[width] / max(widths.total(), 1)
+
+
+def _find_separator(lines: list[str]) -> str:
+    def regularity(separator: str) -> float:
+        if not any(separator in line for line in lines):
+            return 0.0
+        rows = list(_split(lines[:100], separator))
+        width, share = _usual_width(rows)
+        cells = [cell for row in rows[-10:] if len(row) == width for cell in row]
+        numbers = sum(is_numeral(cell) or cell.lower() in MISSING for cell in cells)
+        return share if width > 1 and (separator != " " or 2 * numbers >= len(cells)) else 0.0
+
+    for candidates in (SEPARATORS[:-1], SEPARATORS[-1:]):
+        if regularity(best := max(candidates, key=regularity)) >= 0.3:
+            return best
+    return ","
+
+
+def _arrow_batches(
+    path: Path, encoding: str, separator: str, skip: int, names: list[str], longest: int
+) -> Iterator[pa.RecordBatch]:
+    ragged = []
+
+    def on_ragged(row: Any) -> str:
+        if not row.text.strip(f" \t\x1a{separator}"):
+            return "skip"
+        ragged.append(_ragged(row.actual_columns, len(names), row.text))
+        return "error"
+
+    # Arrow reads up to 32 blocks ahead, so they stay small unless rows are long.
+    block_size = min(max(2**20, 64 * longest), 4 * _LONGEST_LINE)
+    options = (
+        pyarrow.csv.ReadOptions(
+            use_threads=False,
+            block_size=block_size,
+            skip_rows=skip,
+            column_names=names,
+            encoding=encoding,
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    native = path.suffix in (".gz", ".bz2", ".zst") or path.suffix.lower() not in COMPRESSIONS
+    try:
+        with pyarrow.csv.open_csv(path if native else open_bytes(path), *options) as reader:
+            for batch in reader:
+                _refuse_open_quotes(batch, separator)
+                yield _without_blank_rows(batch)
+    except pa.ArrowInvalid as error:
+        if ragged:
+            line = re.search(r"Row #(\d+)", str(error))
+            raise InputError(f"{f'row {line[1]}' if line else 'a row'} {ragged[0]}") from None
+        if "UTF8" in str(error):
+            raise UnicodeError from None
+        if "straddl" in str(error):
+            raise InputError(
+                "a quote is never closed, or a row is far longer than the first"
+            ) from None
+        if not re.search("Empty CSV|Could not skip", str(error)):
+            raise
+
+
+def _ragged(found: int, expected: int, text: str) -> str:
+    return f"has {found} values instead of {expected}: {text[:50]!r}; fix or delete it"
+
+
+def _refuse_open_quotes(batch: pa.RecordBatch, separator: str) -> None:
+    """A stray quote swallows the rows after it into one cell, which then looks like a table."""
+    if batch.num_columns == 1:
+        swallowed = r"\n$"
+    else:
+        field = rf"[^\n{re.escape(separator)}]*"
+        row = rf"({field}{re.escape(separator)}){{{min(batch.num_columns - 1, 100)},}}{field}"
+        swallowed = rf"\n{row}\n"
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        characters = np.frombuffer(column.buffers()[2] or b"", np.uint8)
+        if (characters == ord("\n")).any() and (found := matches(column, swallowed)).any():
+            text = column[int(found.argmax())].as_py()
+            raise InputError(f"a quote before {text[:30]!r} in column {name!r} is not closed")
+
+
+def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
+    blank = np.ones(len(batch), bool)
+    for column in batch.columns:
+        blank &= np.asarray(pc.binary_length(pc.ascii_trim_whitespace(column))) == 0
+        if not blank.any():
+            return batch
+    return batch.filter(~blank)
+
+
+def _python_batches(
+    path: Path, encoding: str, separator: str, skip: int, names: list[str], longest: int
+) -> Iterator[pa.RecordBatch]:
+    with _open_text(path, encoding) as file:
+        for batch in _row_batches(_split(islice(file, skip, None), separator), names, skip):
+            _refuse_open_quotes(batch, separator)
+            yield batch
+
+
+def _row_batches(rows: Iterable[Row], names: list[str], skip: int) -> Iterator[pa.RecordBatch]:
+    def checked() -> Iterator[Row]:
+        for number, row in enumerate(rows, skip + 1):
+            if not is_blank(row):
+                if len(row) != len(names):
+                    raise InputError(f"row {number} {_ragged(len(row), len(names), ' '.join(row))}")
+                yield row
+
+    stream = checked()
+    while chunk := list(islice(stream, batch_length(len(names)) // 8 + 1)):
+        columns = [pa.array(cells, pa.string()) for cells in zip(*chunk, strict=True)]
+        yield pa.record_batch(columns, names)
+
+
+def read_workbook(path: Path, reading: Reading) -> Table:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            names = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+    except CalamineError as error:
+        raise InputError(f"not a readable workbook ({error})") from None
+    sheet = reading.sheet or _main_sheet({n: s.height * s.width for n, s in sheets.items()})
+    if sheet not in sheets:
+        raise InputError(f"there is no sheet {sheet!r}; there are {listed(names)}")
+    top = (sheets[sheet].start or (0, 0))[0]
+    skipped = max((reading.skip or 0) - top, 0)
+    rows = [[_cell_text(cell) for cell in row] for row in sheets[sheet].to_python()[skipped:]]
+    layout = find_layout(rows[:SAMPLE_ROWS], _usual_width(rows[:SAMPLE_ROWS])[0], reading)
+    if len(sheets) > 1:
+        layout = replace(layout, notes=(f"read sheet {sheet!r}", *layout.notes))
+    batches = list(_row_batches(rows[layout.start :], layout.names, layout.start))
+    return _text_table(path, layout, lambda: iter(batches), reading.decimal)
+
+
+def _main_sheet(cells: dict[str, int]) -> str:
+    """The sheet that dwarfs the others, which then hold notes or totals."""
+    largest, *others = sorted(cells, key=cells.__getitem__, reverse=True)
+    if rivals := [name for name in others if 5 * cells[name] > cells[largest]]:
+        raise InputError(f"several sheets hold data ({listed([largest, *rivals])}); pass --sheet")
+    return largest
+
+
+def _cell_text(cell: object) -> str:
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
