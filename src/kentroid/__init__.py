@@ -5,17 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kentroid.errors import InputError
+    from kentroid.estimators.categories import KModes, KPrototypes
     from kentroid.estimators.kmeans import KMeans
     from kentroid.fitting import fit
     from kentroid.model import Model, load
     from kentroid.tables.read import read
 
-__all__ = ["InputError", "KMeans", "Model", "fit", "load", "read"]
+__all__ = ["InputError", "KMeans", "KModes", "KPrototypes", "Model", "fit", "load", "read"]
 
 # Each name loads on first use: scikit-learn and Numba take over a second to import.
 _MODULES = {
     "InputError": "errors",
     "KMeans": "estimators.kmeans",
+    "KModes": "estimators.categories",
+    "KPrototypes": "estimators.categories",
     "Model": "model",
     "fit": "fitting",
     "load": "model",

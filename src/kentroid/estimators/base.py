@@ -49,6 +49,9 @@ class CenterEstimator(
     def _decode_centers(self, centers: Array) -> Any:
         """The space's centers, in the user's terms."""
 
+    def _calibrate(self, data: LocalDataset) -> None:
+        """Settle whatever in the space depends on the weighted rows."""
+
     def _init(self) -> Any:
         named = isinstance(self.init, str)
         return self.init if named else self._encode_centers(self.init)
@@ -63,6 +66,7 @@ class CenterEstimator(
             self.n_clusters, self.search, self._init(), self.n_init, self.max_iter, self.tol, seed
         )
         data = self._dataset(rows, sample_weight)
+        self._calibrate(data)
         solution = solve(self._space, data, plan, _print_progress if self.verbose else None)
         self.cluster_centers_ = self._decode_centers(solution.centers)
         self.labels_ = np.concatenate(

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -87,7 +87,7 @@ def solve(
     outcomes = (lloyd(space, data, start, plan.max_iter, plan.tol, watch) for start in starts)
     outcome = min(outcomes, key=lambda outcome: outcome.summary.cost)
     if not isinstance(plan.init, np.ndarray):
-        outcome = _heaviest_first(space, data, outcome)
+        outcome = _heaviest_first(space, data, outcome, plan, watch)
     state, aim, summary = outcome
     _warn_of_empty_clusters(outcome)
     history = [*state.history, summary.cost]
@@ -106,12 +106,23 @@ def _starts(space: Space[Any, Any], data: Dataset, plan: Plan) -> Iterator[State
         yield State(seeding(space, sample, k, rng))
 
 
-def _heaviest_first(space: Space[Any, Any], data: Dataset, outcome: Outcome) -> Outcome:
-    order = np.argsort(-outcome.summary.weights, kind="stable")
+def _heaviest_first(
+    space: Space[Any, Any], data: Dataset, outcome: Outcome, plan: Plan, watch: Watch | None
+) -> Outcome:
+    """Renumber the clusters. If tied rows change sides and unsettle the centers, Lloyd goes on."""
+    state, aim, before = outcome
+    order = np.argsort(-before.weights, kind="stable")
     if (np.diff(order) > 0).all():
         return outcome
-    aim = space.renumber(outcome.aim, order)
-    return Outcome(outcome.state, aim, run_pass(space, data, aim))
+    aim = space.renumber(aim, order)
+    after = run_pass(space, data, aim)
+    if state.converged and not np.array_equal(after.sizes, before.sizes[order]):
+        shift = space.shift(after, aim.centers, space.update(after, aim))
+        if shift > plan.tol or not after.weights.all():
+            state = replace(state, centers=aim.centers, converged=False)
+            outcome = lloyd(space, data, state, plan.max_iter, plan.tol, watch)
+            return _heaviest_first(space, data, outcome, plan, watch)
+    return Outcome(state, aim, after)
 
 
 def _warn_of_empty_clusters(outcome: Outcome) -> None:

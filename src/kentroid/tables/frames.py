@@ -63,6 +63,9 @@ def _column(cells: Any) -> pa.Array | pa.ChunkedArray:
     """A column that mixes types, such as [1, "1", "a"], is compared as text."""
     if isinstance(cells, pa.Array | pa.ChunkedArray):
         return cells
+    categories = getattr(getattr(cells, "dtype", None), "categories", None)
+    if categories is not None and categories.inferred_type in ("interval", "period"):
+        cells = cells.map(str, na_action="ignore")  # Such as pd.cut's bins: Arrow can't hash them.
     try:
         return pa.array(cells, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):

@@ -1,0 +1,254 @@
+"""k-modes and k-prototypes as scikit-learn estimators."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import issparse
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from kentroid.block import Array
+from kentroid.engines.local import LocalDataset
+from kentroid.engines.threads import thread_count
+from kentroid.errors import InputError
+from kentroid.estimators.base import CenterEstimator
+from kentroid.estimators.columns import Columns
+from kentroid.search.category_seeding import cao, huang
+from kentroid.search.solve import SEEDINGS
+from kentroid.spaces.euclidean import LARGEST_VALUE
+from kentroid.spaces.mixed import MixedRows, ModeSpace, PrototypeSpace
+from kentroid.tables.frames import is_frame, to_arrow, to_matrix
+
+_STARTS = {**SEEDINGS, "huang": huang, "cao": cao}
+
+
+class _CategoryEstimator(CenterEstimator):
+    def _learn_columns(self, table: Any, categorical: Sequence[int] | None) -> MixedRows:
+        validate_data(self, table, skip_check_array=True)
+        self._columns, rows = Columns.learn(table, categorical, thread_count(self.n_jobs))
+        return rows
+
+    def _rows(self, X: Any) -> MixedRows:
+        table = validate_data(self, _as_table(X), reset=False, skip_check_array=True)
+        return self._columns.encode(table, thread_count(self.n_jobs))
+
+    def _init(self) -> Any:
+        if not isinstance(self.init, str):
+            return super()._init()
+        if self.init.lower() not in _STARTS:
+            raise InputError(f"init must be {', '.join(_STARTS)} or centers, not {self.init!r}.")
+        return _STARTS[self.init.lower()]
+
+    def _encode_centers(self, centers: Any) -> Array:
+        table, template = _as_table(centers), self._columns.template
+        if table.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"Centers of shape {table.shape} do not fit {self.n_features_in_} columns."
+            )
+        if is_frame(table) and is_frame(template) and _names(table) != _names(template):
+            raise InputError(f"The centers must have the columns {_names(template)}, in order.")
+        rows = self._columns.encode(table)
+        if (unseen := rows.codes == self._columns.counts).any():
+            center, column = np.argwhere(unseen)[0]
+            raise InputError(
+                f"Center {center} has a value in column {list(self._columns.levels)[column]} "
+                "(counting from 0) that no row has; use values from the data."
+            )
+        return self._space.centers_at(rows)
+
+    def _decode_centers(self, centers: Array) -> Any:
+        return self._columns.decode(centers)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        return tags
+
+
+class KModes(_CategoryEstimator):
+    """k-modes: every column is a category, and a distance is the number of columns that differ.
+
+    X may hold strings, integers, booleans or categorical dtypes. Missing is a value of its own.
+
+    Parameters
+    ----------
+    n_clusters : int
+        The number of clusters.
+    init : "k-means++", "random", "huang", "cao" or table of shape (n_clusters, n_features)
+        Rows drawn by distance or by weight, Huang's or Cao's method, or the starting centers.
+    tol : float
+        Stop when no more than this many attributes of the centers changed in an iteration.
+    n_init, max_iter, search, random_state, n_jobs, verbose
+        As in `KMeans`.
+
+    Attributes
+    ----------
+    cluster_centers_ : table of shape (n_clusters_, n_features)
+        The modes, in the same kind of table as X, with its names and types.
+    inertia_ : float
+        The weighted number of mismatches between the rows and their centers.
+    labels_, n_clusters_, n_iter_, converged_, history_
+        As in `KMeans`.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | str = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 0,
+        search: Any = "auto",
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.search = search
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _learn_rows(self, X: Any) -> tuple[ModeSpace, MixedRows]:
+        table = _as_table(X)
+        rows = self._learn_columns(table, range(table.shape[1]))
+        return ModeSpace(self._columns.counts), rows
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = tags.input_tags.allow_nan = True
+        return tags
+
+
+class KPrototypes(_CategoryEstimator):
+    """k-prototypes: the squared distance of the numbers, plus gamma for each category that differs.
+
+    Numbers are taken as they are. `kentroid.fit` also scales them and handles missing ones.
+
+    Parameters
+    ----------
+    n_clusters : int
+        The number of clusters.
+    categorical : names, positions, a boolean mask or None
+        The categorical columns. None takes every column whose type is not a number.
+    gamma : float or None
+        The cost of a mismatch. None takes the mean variance of the numeric columns, so that the
+        balance between numbers and categories does not depend on the numbers' unit.
+    init
+        As in `KModes`.
+    tol : float
+        Stop when the number of modes that changed, plus the means' total squared movement over
+        the mean variance of the columns, is within this.
+    n_init, max_iter, search, random_state, n_jobs, verbose
+        As in `KMeans`.
+
+    Attributes
+    ----------
+    cluster_centers_ : table of shape (n_clusters_, n_features)
+        The means and modes, in the same kind of table as X, with its names and order.
+    gamma_ : float
+        The cost of a mismatch that was used.
+    categorical_ : array of int
+        The positions of the categorical columns.
+    inertia_ : float
+        The weighted sum of the rows' losses. `transform` gives their square roots.
+    labels_, n_clusters_, n_iter_, converged_, history_
+        As in `KMeans`.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | str = 8,
+        *,
+        categorical: Any = None,
+        gamma: float | None = None,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        search: Any = "auto",
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.categorical = categorical
+        self.gamma = gamma
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.search = search
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _learn_rows(self, X: Any) -> tuple[PrototypeSpace, MixedRows]:
+        gamma = self.gamma
+        if not (gamma is None or (isinstance(gamma, Real) and 0 <= gamma <= LARGEST_VALUE**2)):
+            raise InputError(f"gamma must be a finite number, zero or more, not {gamma!r}.")
+        table = _as_table(X)
+        rows = self._learn_columns(table, _positions(self.categorical, table))
+        self.categorical_ = np.array(list(self._columns.levels), np.intp)
+        return PrototypeSpace(self._columns.counts), rows
+
+    def _calibrate(self, data: LocalDataset) -> None:
+        self.gamma_ = (_mean_variance(data) or 1.0) if self.gamma is None else float(self.gamma)
+        self._space = PrototypeSpace(self._columns.counts, self.gamma_)
+
+
+def _as_table(X: Any) -> Any:
+    """A frame or a 2-D array, with at least one row and one column."""
+    if issparse(X):
+        raise InputError("Categories cannot be read from a sparse matrix; pass X.toarray().")
+    if isinstance(X, Mapping | pa.RecordBatch):
+        X = to_arrow(X)
+    if is_frame(X) and len(X.shape) == 2:
+        if 0 in X.shape:
+            raise InputError(f"The table has shape {X.shape}; it needs rows and columns.")
+        return X
+    if np.ma.is_masked(X) or (isinstance(X, Sequence) and len(X) and np.ndim(X[0]) == 1):
+        X = to_matrix(X)  # NumPy would drop the mask, or turn numbers among text into text.
+    return check_array(X, dtype=None, ensure_all_finite=False)
+
+
+def _names(frame: Any) -> list[Any]:
+    return list(frame.column_names if isinstance(frame, pa.Table) else frame.columns)
+
+
+def _positions(categorical: Any, table: Any) -> list[int] | None:
+    """The positions of the columns that the user chose. An integer is always a position."""
+    if categorical is None:
+        if isinstance(table, np.ndarray) and table.dtype.kind in "US":
+            raise InputError("An array of strings hides its numbers; give `categorical`.")
+        return None
+    chosen, width = [categorical] if np.isscalar(categorical) else list(categorical), table.shape[1]
+    if chosen and all(isinstance(flag, bool | np.bool_) for flag in chosen):
+        if len(chosen) != width:
+            raise InputError(f"`categorical` has {len(chosen)} flags for {width} columns.")
+        return [at for at, flag in enumerate(chosen) if flag]
+    places = {name: at for at, name in enumerate(_names(table))} if is_frame(table) else {}
+    places |= {at: at % width for at in range(-width, width)}
+    for column in chosen:
+        if column not in places:
+            raise InputError(f"`categorical` has {column!r}, which is not one of the columns.")
+    return sorted({places[column] for column in chosen})
+
+
+def _mean_variance(data: LocalDataset) -> float:
+    """Of the numeric columns, by weight. Measured from a row, so that a constant gives zero."""
+    origin, weight = data.blocks[0].rows.numbers[0], sum(b.weights.sum() for b in data.blocks)
+    sums = data.scan(lambda block: np.einsum("i,ij->j", block.weights, block.rows.numbers - origin))
+    mean = origin + sum(sums) / weight
+    squares = data.scan(
+        lambda block: np.einsum("i,ij->", block.weights, (block.rows.numbers - mean) ** 2)
+    )
+    return float(sum(squares) / weight / max(len(mean), 1))

@@ -1,0 +1,45 @@
+"""Starting centers for categories, by Huang's method (1998) and by Cao, Liang and Bai's (2009)."""
+
+from typing import Any
+
+import numpy as np
+
+from kentroid.block import Array, Block, Floats
+from kentroid.search.seeding import draw_by
+from kentroid.spaces.base import Space
+from kentroid.spaces.mixed import MixedRows
+
+
+def huang(space: Space[Any, Any], sample: Block, k: int, rng: np.random.Generator) -> Array:
+    """Draw each column's value by its frequency, then take the nearest row not yet taken."""
+    numbers, codes = (
+        np.take_along_axis(
+            part, draw_by(sample.weights, k * len(part.T), rng).reshape(k, len(part.T)), axis=0
+        )
+        for part in (sample.rows.numbers, sample.rows.codes)
+    )
+    drawn = MixedRows(numbers, codes)
+    picks, taken = np.empty(k, np.intp), np.zeros(len(sample), np.bool_)
+    for center in range(k):
+        picks[center] = np.where(taken, np.inf, _losses_to(space, sample, drawn, center)).argmin()
+        taken |= _losses_to(space, sample, sample.rows, picks[center]) == 0
+    return space.centers_at(sample.rows[picks])
+
+
+def cao(space: Space[Any, Any], sample: Block, k: int, rng: np.random.Generator) -> Array:
+    """The densest row, then again and again the row with the most density times loss.
+
+    A row's density is how common its categories are.
+    """
+    frequencies = [np.bincount(codes, sample.weights)[codes] for codes in sample.rows.codes.T]
+    density = np.sum(frequencies, axis=0) if frequencies else np.ones(len(sample))
+    picks, nearest = [int(density.argmax())], np.full(len(sample), np.inf)
+    while len(picks) < k:
+        nearest = np.minimum(nearest, _losses_to(space, sample, sample.rows, picks[-1]))
+        picks.append(int((nearest * density).argmax()))
+    return space.centers_at(sample.rows[np.array(picks)])
+
+
+def _losses_to(space: Space[Any, Any], sample: Block, rows: MixedRows, row: int) -> Floats:
+    losses: Floats = space.losses(sample.rows, space.centers_at(rows[row : row + 1]))[0]
+    return losses
