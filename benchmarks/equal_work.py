@@ -1,4 +1,4 @@
-"""k-means from the same centers, for the same iterations, beside scikit-learn, intelex and faiss."""
+"""k-means from the same centers for the same iterations, beside the three fastest peers."""
 
 from functools import partial
 

@@ -1,5 +1,6 @@
 """The unit of work that engines hand to spaces."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -30,9 +31,14 @@ class Block:
 
 def block_length(rows: int, width: int) -> int:
     """Rows per block, from the shape alone, so that threads and memory never change a result."""
-    cache_sized = min(max(2**19 // max(width, 1), 4096), 65536)
-    longest = min(cache_sized, max(2**23 // max(width, 1), 64))
-    shortest = min(max(2**16 // max(width, 1), 512), 4096)
-    # Small data still gets up to 16 blocks, and an even count keeps two threads level.
-    count = max(-(-rows // longest), min(rows // shortest, 16) // 2 * 2, 1)
-    return max(-(-rows // count), 1)
+    longest = min(max(2**21 // max(width, 1), 4096), max(2**23 // max(width, 1), 64), 65536)
+    # Each block has a fixed cost, so their number grows only as the root of the work, in pairs.
+    pairs = min(math.isqrt(rows * (width + 8) // 2**16) // 2, 8)
+    return max(-(-rows // max(-(-rows // longest), 2 * pairs, 1)), 1)
+
+
+def read_only(array: Array) -> Array:
+    """A view for kernels. They take inputs read-only, so one compile serves writable ones too."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

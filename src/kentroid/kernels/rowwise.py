@@ -1,4 +1,4 @@
-"""Float64 arithmetic along single rows: exact losses, and sums by cluster."""
+"""Exact losses: float64 differences along single rows."""
 
 import numpy as np
 
@@ -11,13 +11,11 @@ from kentroid.kernels.vector import (
     convert,
     load,
     load_first,
-    multiply_add,
-    store,
     total,
 )
 
 COST, WEIGHT, SIZE = -3, -2, -1
-"""A cluster's totals are its padded sums, then these."""
+"""A cluster's line of totals ends with these."""
 
 
 @step
@@ -45,33 +43,3 @@ def measure(rows: Array, centers: Array, labels: Array, losses: Array) -> None:
     """Each row's squared distance to its own center."""
     for row in range(len(rows)):
         losses[row] = exact_loss(rows, row, centers, labels[row])
-
-
-@kernel
-def resum(
-    rows: Array, weights: Array, centers: Array, labels: Array, stale: Array, totals: Array
-) -> None:
-    """Rebuild the totals of the stale clusters in row order, so that history leaves no trace."""
-    for center in range(len(totals)):
-        if stale[center]:
-            totals[center] = 0.0
-    for row in range(len(rows)):
-        if stale[labels[row]]:
-            _add_row(rows, row, weights[row], centers, labels[row], totals)
-    stale[:] = False
-
-
-@step
-def _add_row(
-    rows: Array, row: int, weight: float, centers: Array, center: int, totals: Array
-) -> None:
-    squares = broadcast(0.0, DOUBLES)
-    for column in range(0, rows.shape[1], DOUBLES):
-        at = (center, column)
-        values = load_doubles(rows, row, column)
-        store(totals, at, multiply_add(values, weight, load(totals, at, DOUBLES)))
-        gap = values - load(centers, at, DOUBLES)
-        squares = multiply_add(gap, gap, squares)
-    totals[center, COST] += weight * total(squares)
-    totals[center, WEIGHT] += weight
-    totals[center, SIZE] += 1

@@ -18,16 +18,16 @@ from kentroid.kernels.vector import (
     broadcast,
     convert,
     holds_floats,
+    item,
     load,
     load_first,
     maximum,
     minimum,
     multiply_add,
+    reinterpret,
     round_to_pairs,
     store,
     total,
-    transpose,
-    where,
     zeros_like,
 )
 
@@ -83,10 +83,8 @@ def stage_centers(
 ) -> None:
     """Stage centers, and fold in the constants of |c|² - 2 x·c. Their norms become lower bounds."""
     for center in range(len(centers)):
-        staged.units[center] = 1
-        stage_row(centers, center, origin, scale, staged, center)
-        staged.units[center] *= -2
-        staged.norms[center] *= 1 - slack
+        stage_row(centers, center, origin, -2 * scale, staged, center)
+        staged.norms[center] *= (1 - slack) / 4
         if not staged.norms[center] < 2.0**120:
             # Too far out for float32: this score is always the best, and is always rechecked.
             staged.norms[center] = -np.inf
@@ -95,47 +93,58 @@ def stage_centers(
 
 
 @step
-def fill_tile(tile: Array, words: Array, places: Array, first: int) -> None:
-    """Lay out TILE staged rows word by word."""
-    for half in range(0, TILE, LANES):
-        rows = load(places, first + half, LANES)
-        for word in range(0, words.shape[1], LANES):
-            transpose(tile, (word, half), words, rows, word)
+def frame_tile(raw: Array, width: int, origin: Array, scale: float, tile: Array) -> Vector:
+    """Stage a tile of raw rows as float32, a column at a time, and return their norms."""
+    norms = broadcast(np.float32(0), TILE)
+    for column in range(width):
+        values = convert((load(raw, (column, 0), TILE) - item(origin, column)) * scale, np.float32)
+        store(tile, (column, 0), values)
+        norms = multiply_add(values, values, norms)
+    return norms
 
 
 @step
 def score_tile(
-    tile: Array, depth: int, units: Vector, centers: Staged, first: int, last: int, scores: Array
-) -> tuple[Vector, Vector, Vector]:
-    """Store each |c|² - 2 x·c, and return each row's best center, its score and the second best."""
-    infinite = broadcast(np.float32(np.inf), TILE)
-    ranking = broadcast(np.uint32(first), TILE), infinite, infinite
-    for center in range(first, last, PANEL):
-        panel = _dot_panel(tile, depth, centers.words, center)
+    tile: Array, depth: int, units: Vector, centers: Staged, first: int, count: int, scores: Array
+) -> None:
+    """Store |c|² - 2 x·c for `count` centers from `first` on."""
+    for done in range(0, count, PANEL):
+        panel = _dot_panel(tile, depth, centers.words, first + done)
         for member in range(PANEL):
-            unit, norm = centers.units[center + member], centers.norms[center + member]
-            dots = convert(panel[member], np.float32)
-            score = multiply_add(dots if holds_floats(tile) else dots * units, unit, norm)
-            store(scores, (center + member - first, 0), score)
-            ranking = _rank(ranking, center + member, score)
-    return ranking
+            center, dots = first + done + member, convert(panel[member], np.float32)
+            if not holds_floats(tile):
+                dots = dots * units * item(centers.units, center)
+            store(scores, (0, (done + member) * TILE), dots + item(centers.norms, center))
 
 
 @step
 def _dot_panel(tile: Array, depth: int, words: Array, center: int) -> Any:
     a = b = c = d = e = zeros_like(tile, TILE)
     for word in range(depth):
-        rows = load(tile, (word, 0), TILE)
-        a = add_products(a, rows, words[np.uint64(center), word])
-        b = add_products(b, rows, words[np.uint64(center + 1), word])
-        c = add_products(c, rows, words[np.uint64(center + 2), word])
-        d = add_products(d, rows, words[np.uint64(center + 3), word])
-        e = add_products(e, rows, words[np.uint64(center + 4), word])
+        rows = load(tile, (0, word * TILE), TILE)
+        a = add_products(a, rows, item(words, (center, word)))
+        b = add_products(b, rows, item(words, (center + 1, word)))
+        c = add_products(c, rows, item(words, (center + 2, word)))
+        d = add_products(d, rows, item(words, (center + 3, word)))
+        e = add_products(e, rows, item(words, (center + 4, word)))
     return a, b, c, d, e
 
 
 @step
-def _rank(ranking: Any, center: int, score: Vector) -> Any:
-    nearest, best, second = ranking
-    nearest = where(score < best, center, nearest)
-    return nearest, minimum(score, best), minimum(maximum(score, best), second)
+def rank_scores(scores: Array, count: int, base: Vector, mask: int) -> tuple[Vector, ...]:
+    """Each row's best center, and its best and second-best scores plus `base`, rounded down.
+
+    Positive floats sort as their bits do, and integer comparisons are the faster. The center's
+    number rides in the low bits that `mask` covers.
+    """
+    best = second = reinterpret(broadcast(np.float32(np.inf), TILE), np.int32)
+    number = broadcast(np.int32(0), TILE)
+    for center in range(count):
+        key = reinterpret(load(scores, (0, center * TILE), TILE) + base, np.int32) & ~mask | number
+        best, second = minimum(key, best), minimum(maximum(key, best), second)
+        number = number + 1
+    return (
+        best & mask,
+        reinterpret(best & ~mask, np.float32),
+        reinterpret(second & ~mask, np.float32),
+    )

@@ -8,16 +8,21 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic, models, overload, register_model
 
-from kentroid.kernels.compiler import VECTOR_BITS
+from kentroid.kernels.compiler import VECTOR_BITS, step
 
 LANES = VECTOR_BITS // 32
 """The 32-bit values in a register."""
 DOUBLES = VECTOR_BITS // 64
 """The 64-bit values in a register."""
+
+MASK = 64
+"""The most lanes that `bits` can hold."""
 
 Vector: TypeAlias = Any
 _I32 = ir.IntType(32)
@@ -75,6 +80,20 @@ class _Emitter:
         item = cgutils.get_item_pointer(self.context, self.builder, array_type, view, indices)
         return self.builder.bitcast(item, self.llvm(vector).as_pointer())
 
+    def addresses(self, array: Any, rows: Any) -> list[Any]:
+        """Where each row starts, if the first two arguments are an array and a vector of rows."""
+        context, builder, array_type = self.context, self.builder, self.types[0]
+        view, index = context.make_array(array_type)(context, builder, array), ir.IntType(64)
+        lanes = [builder.extract_element(rows, _I32(lane)) for lane in range(rows.type.count)]
+        corners = [[builder.zext(row, index)] + [index(0)] * (array_type.ndim - 1) for row in lanes]
+        return [cgutils.get_item_pointer(context, builder, array_type, view, at) for at in corners]
+
+    def masked_load(self, address: Any, vector: VectorType, count: Any) -> Any:
+        limit = self.vector(count, types.intp, VectorType(types.int32, vector.lanes))
+        mask = self.builder.icmp_signed("<", limit.type(list(range(vector.lanes))), limit)
+        name, result = f"llvm.masked.load.{_suffix(vector)}.p0", self.llvm(vector)
+        return self.call(name, result, address, _I32(1), mask, result(None))
+
 
 def _primitive(result_type: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
     """Make a function that writes LLVM callable from kernels."""
@@ -119,12 +138,14 @@ def load(emit: _Emitter, array: Any, index: Any, lanes: Any) -> Any:
 @_primitive(_loaded)
 def load_first(emit: _Emitter, array: Any, index: Any, lanes: Any, count: Any) -> Any:
     """Load `count` values and fill up with zeros. Memory beyond them is not touched."""
-    positions = VectorType(types.int32, emit.result.lanes)
-    limit = emit.vector(count, emit.types[3], positions)
-    mask = emit.builder.icmp_signed("<", limit.type(list(range(positions.lanes))), limit)
-    address, result = emit.address(array, index, emit.result), emit.llvm(emit.result)
-    name = f"llvm.masked.load.{_suffix(emit.result)}.p0"
-    return emit.call(name, result, address, _I32(1), mask, result(None))
+    return emit.masked_load(emit.address(array, index, emit.result), emit.result, count)
+
+
+@_primitive(lambda array, index: array.dtype)
+def item(emit: _Emitter, array: Any, index: Any) -> Any:
+    """`array[index]`, without the cost of allowing for a negative index."""
+    address = emit.address(array, index, VectorType(emit.result, 1))
+    return emit.builder.extract_element(emit.builder.load(address, align=1), _I32(0))
 
 
 @_primitive(lambda array, index, value: types.none)
@@ -132,42 +153,67 @@ def store(emit: _Emitter, array: Any, index: Any, value: Any) -> None:
     emit.builder.store(value, emit.address(array, index, emit.types[2]), align=1)
 
 
+@_primitive(lambda array, index, value: types.none)
+def add_to(emit: _Emitter, array: Any, index: Any, value: Any) -> None:
+    """Add a float vector into memory."""
+    builder, address = emit.builder, emit.address(array, index, emit.types[2])
+    builder.store(builder.fadd(builder.load(address, align=1), value), address, align=1)
+
+
 @_primitive(lambda table, indices: VectorType(table.dtype, indices.lanes))
 def gather(emit: _Emitter, table: Any, indices: Any) -> Any:
-    builder = emit.builder
-    data = emit.context.make_array(emit.types[0])(emit.context, builder, table).data
     values = emit.llvm(emit.result)(ir.Undefined)
-    for lane in map(_I32, range(emit.result.lanes)):
-        index = builder.zext(builder.extract_element(indices, lane), ir.IntType(64))
-        values = builder.insert_element(values, builder.load(builder.gep(data, [index])), lane)
+    for lane, address in enumerate(emit.addresses(table, indices)):
+        values = emit.builder.insert_element(values, emit.builder.load(address), _I32(lane))
     return values
 
 
-@_primitive(lambda *arguments: types.none)
-def transpose(emit: _Emitter, target: Any, corner: Any, source: Any, rows: Any, word: Any) -> None:
-    """Copy LANES words from each of `rows`, a vector of row numbers, into columns of `target`."""
-    builder, context = emit.builder, emit.context
-    register = VectorType(emit.types[0].dtype, LANES)
-    view = context.make_array(emit.types[2])(context, builder, source)
-    square = []
-    for lane in range(LANES):
-        row = builder.zext(builder.extract_element(rows, _I32(lane)), word.type)
-        item = cgutils.get_item_pointer(context, builder, emit.types[2], view, [row, word])
-        square.append(
-            builder.load(builder.bitcast(item, emit.llvm(register).as_pointer()), align=1)
-        )
-    for size in (LANES >> level for level in range(1, LANES.bit_length())):
-        # Swap the off-diagonal blocks of this size.
-        left = [LANES + lane - size if lane & size else lane for lane in range(LANES)]
+@_primitive(lambda table, indices, values: types.none)
+def scatter(emit: _Emitter, table: Any, indices: Any, values: Any) -> None:
+    for lane, address in enumerate(emit.addresses(table, indices)):
+        emit.builder.store(emit.builder.extract_element(values, _I32(lane)), address)
+
+
+@_primitive(lambda source, rows, target, width: types.none)
+def transpose(emit: _Emitter, source: Any, rows: Any, target: Any, width: Any) -> None:
+    """Copy the first `width` values of each of `rows`, a vector, into the columns of `target`.
+
+    `target` has a column for each lane, and its length is padded to whole registers.
+    """
+    builder, dtype = emit.builder, emit.types[0].dtype
+    side = VECTOR_BITS // dtype.bitwidth
+    register, lanes = VectorType(dtype, side), emit.types[1].lanes
+    pointer = emit.llvm(register).as_pointer()
+    output = emit.context.make_array(emit.types[2])(emit.context, builder, target).data
+    starts = emit.addresses(source, rows)
+
+    def turn(first: int, column: Any, read: Callable[[Any], Any]) -> None:
+        sources = starts[first : first + side]
+        square = [read(builder.bitcast(builder.gep(row, [column]), pointer)) for row in sources]
+        corner = builder.gep(output, [builder.mul(column, column.type(lanes))])
+        for offset, values in enumerate(_turned(emit, square)):
+            address = builder.gep(corner, [_I32(offset * lanes + first)])
+            builder.store(values, builder.bitcast(address, pointer), align=1)
+
+    whole = builder.and_(width, width.type(-side))
+    rest = builder.sub(width, whole)
+    for first in range(0, lanes, side):
+        with cgutils.for_range_slice(builder, width.type(0), whole, width.type(side)) as (at, _):
+            turn(first, at, lambda address: builder.load(address, align=1))
+        with builder.if_then(builder.icmp_signed("!=", rest, rest.type(0))):
+            turn(first, whole, lambda address: emit.masked_load(address, register, rest))
+
+
+def _turned(emit: _Emitter, square: list[Any]) -> list[Any]:
+    """Transpose a square of registers, by swapping ever smaller off-diagonal blocks."""
+    side = len(square)
+    for size in (side >> level for level in range(1, side.bit_length())):
+        left = [side + lane - size if lane & size else lane for lane in range(side)]
         right = [lane + size for lane in left]
-        for top in (row for row in range(LANES) if not row & size):
+        for top in (row for row in range(side) if not row & size):
             pair = square[top], square[top + size]
             square[top], square[top + size] = emit.shuffle(*pair, left), emit.shuffle(*pair, right)
-    address = emit.address(target, corner, register)
-    stride = context.make_array(emit.types[0])(context, builder, target).strides
-    for column in square:
-        builder.store(column, address, align=1)
-        address = cgutils.pointer_add(builder, address, builder.extract_value(stride, 0))
+    return square
 
 
 # Lanes
@@ -194,6 +240,12 @@ def convert(emit: _Emitter, vector: Any, dtype: Any) -> Any:
     return cast(vector, emit.llvm(emit.result))
 
 
+@_primitive(lambda vector, dtype: VectorType(dtype.instance_type, vector.lanes))
+def reinterpret(emit: _Emitter, vector: Any, dtype: Any) -> Any:
+    """The same bits as another type of the same size."""
+    return emit.builder.bitcast(vector, emit.llvm(emit.result))
+
+
 @_primitive(lambda mask, chosen, other: other)
 def where(emit: _Emitter, mask: Any, chosen: Any, other: Any) -> Any:
     return emit.builder.select(mask, emit.vector(chosen, emit.types[1], emit.result), other)
@@ -204,6 +256,18 @@ def bits(emit: _Emitter, mask: Any) -> Any:
     """A mask as an integer, with the first lane in the lowest bit."""
     packed = emit.builder.bitcast(mask, ir.IntType(emit.types[0].lanes))
     return emit.builder.zext(packed, ir.IntType(64))
+
+
+@step
+def low_bits(count: int) -> Any:
+    """The mask of the first `count` lanes, for a count of one or more."""
+    return ~np.uint64(0) >> np.uint64(max(MASK - count, 0))
+
+
+@step
+def next_bit(mask: Any) -> tuple[int, Any]:
+    """The first lane of a mask, and the mask without it."""
+    return int(np.uint32(trailing_zeros(mask))), mask & (mask - np.uint64(1))
 
 
 @_primitive(lambda vector: vector.dtype)
@@ -327,7 +391,7 @@ def _mask(left: VectorType, right: Any) -> VectorType:
     return VectorType(types.boolean, left.lanes)
 
 
-for _name in ("add", "sub", "mul", "and_"):
+for _name in ("add", "sub", "mul", "and_", "or_"):
     _define_operator(getattr(operator, _name), _like_first, _arithmetic(_name))
 for _name, _symbol in (("lt", "<"), ("le", "<="), ("eq", "==")):
     _define_operator(getattr(operator, _name), _mask, _comparison(_symbol))

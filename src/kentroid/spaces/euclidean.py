@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kentroid.block import Array, Block, Floats
+from kentroid.block import Array, Block, Floats, read_only
 from kentroid.errors import InputError
-from kentroid.kernels import nearest, pairwise, rowwise
+from kentroid.kernels import nearest, pairwise, rowwise, sums
 from kentroid.spaces.base import Aim, Space, Summary
+from kentroid.spaces.ledger import open_ledger
 from kentroid.spaces.targets import Frame, open_bounds, padded, workspace
 
 LARGEST_VALUE = 1e140
@@ -26,19 +27,10 @@ def as_rows(array: ArrayLike) -> Array:
     return np.ascontiguousarray(array, dtype)
 
 
-def _read_only(array: Array) -> Array:
-    """Kernels take inputs read-only, so one compile serves writable ones too."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
-
-
 @dataclass(eq=False)
 class EuclideanAim(Aim):
     frame: Frame
     targets: nearest.Targets
-    drift: Array
-    group_drift: Array
     follows: bytes | None
     """The identity of the aim from which drift is measured."""
     identity: bytes = field(default_factory=lambda: os.urandom(16))
@@ -46,9 +38,11 @@ class EuclideanAim(Aim):
 
 @dataclass(eq=False)
 class _Scratch:
+    rows: Array
     bounds: nearest.Bounds
+    work: nearest.Workspace
     aim: bytes | None = None
-    totals: Floats | None = None
+    ledger: sums.Ledger | None = None
 
 
 @dataclass(frozen=True)
@@ -70,13 +64,9 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
         targets = frame.targets(
             centers, previous.targets.numbers if previous else frame.sort(centers)
         )
-        drift = np.zeros(len(centers), np.float32)
-        group_drift = np.zeros(-(-len(centers) // frame.group_size), np.float32)
         if previous:
-            old, new = previous.targets.exact, targets.exact
-            nearest.drifts(old, new, frame.scale, frame.group_size, drift, group_drift)
-        follows = previous.identity if previous else None
-        return EuclideanAim(centers, frame, targets, drift, group_drift, follows)
+            nearest.measure_drift(previous.targets.exact, targets)
+        return EuclideanAim(centers, frame, targets, previous.identity if previous else None)
 
     def renumber(self, aim: EuclideanAim, order: Array) -> EuclideanAim:
         numbers = np.argsort(order)[aim.targets.numbers]
@@ -86,17 +76,16 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
 
     def summarize(self, block: Block, aim: EuclideanAim) -> Summary:
         scratch, exact = self._assign(block, aim), aim.targets.exact
-        bounds, totals = scratch.bounds, scratch.totals
-        if totals is None:
-            totals = np.zeros((len(exact), exact.shape[1] + 3))
-        rows, weights = _read_only(block.rows), _read_only(block.weights)
-        rowwise.resum(rows, weights, exact, bounds.slots, bounds.stale, totals)
-        if totals.nbytes <= block.rows.nbytes // 2 + 2**16:
-            scratch.totals = totals
-        else:
-            bounds.stale[:] = True
-        touched = np.flatnonzero(totals[:, rowwise.SIZE])
-        return Summary(len(exact), aim.targets.numbers[touched], totals[touched])
+        ledger = scratch.ledger or open_ledger(block, exact.shape)
+        places = np.empty(len(exact), np.int32)
+        totals = np.empty((min(len(exact), len(block)), ledger.limbs.shape[2]))
+        rows, weights = read_only(block.rows), read_only(block.weights)
+        count = sums.tally(rows, weights, scratch.bounds.slots, exact, ledger, places, totals)
+        scratch.ledger = ledger if ledger.limbs.shape[1] > 1 else None
+        numbers = aim.targets.numbers
+        return Summary(
+            len(exact), numbers[places >= 0] if count < len(exact) else numbers, totals[:count]
+        )
 
     def _assign(self, block: Block, aim: EuclideanAim) -> _Scratch:
         scratch: _Scratch | None = block.scratch
@@ -104,18 +93,18 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
             return scratch
         block.scratch = None  # Bounds that an error leaves half updated must not be used.
         if not scratch or scratch.aim != aim.follows:
-            scratch = _Scratch(open_bounds(len(block), len(aim.drift), len(aim.group_drift)))
-        rows = block.rows if aim.frame.single else block.rows.astype(np.float64, copy=False)
-        origin, work = aim.frame.origin.astype(rows.dtype), workspace(len(block), aim.targets)
-        drifts = aim.drift, aim.group_drift
-        if not nearest.assign(_read_only(rows), origin, aim.targets, *drifts, scratch.bounds, work):
+            rows = read_only(block.rows if aim.frame.single else np.asarray(block.rows, np.float64))
+            scratch = _Scratch(
+                rows, open_bounds(len(rows), aim.targets), workspace(rows, aim.frame, aim.targets)
+            )
+        if not nearest.assign(scratch.rows, aim.targets, scratch.bounds, scratch.work):
             self.check(block)
         scratch.aim, block.scratch = aim.identity, scratch
         return scratch
 
     def update(self, summary: Summary, aim: EuclideanAim) -> Array:
-        sums, weights = summary.by_cluster()[:, : aim.centers.shape[1]], summary.weights[:, None]
-        return np.divide(sums, weights, out=aim.centers.copy(), where=weights > 0)
+        totals, weights = summary.by_cluster()[:, : aim.centers.shape[1]], summary.weights[:, None]
+        return np.divide(totals, weights, out=aim.centers.copy(), where=weights > 0)
 
     def shift(self, summary: Summary, old: Array, new: Array) -> float:
         """Total squared movement over the mean variance of the columns."""
@@ -137,7 +126,7 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
 
     def label(self, block: Block, aim: EuclideanAim) -> tuple[Array, Floats]:
         slots, losses = self._assign(block, aim).bounds.slots, np.empty(len(block))
-        rowwise.measure(_read_only(block.rows), aim.targets.exact, slots, losses)
+        rowwise.measure(read_only(block.rows), aim.targets.exact, slots, losses)
         return self.nearest(block, aim), losses
 
     def losses(self, rows: Array, centers: Array) -> Array:
@@ -145,7 +134,7 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
         dtype = np.float32 if single else np.float64
         out = np.empty((len(centers), padded(len(rows), pairwise.STRIP)), dtype)
         strip = np.empty((rows.shape[1], pairwise.STRIP), dtype)
-        pairwise.squared_distances(centers.astype(dtype), _read_only(rows), strip, out)
+        pairwise.squared_distances(centers.astype(dtype), read_only(rows), strip, out)
         return out[:, : len(rows)]
 
     def distance(self, losses: Array) -> Array:

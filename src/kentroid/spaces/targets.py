@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kentroid.block import Array, Floats
-from kentroid.kernels.nearest import CHUNK, MASK, Bounds, Targets, Workspace
+from kentroid.kernels.nearest import CHUNK, Bounds, Targets, Workspace
 from kentroid.kernels.scores import INT16_NORM, PANEL, TILE, Staged, stage_centers
 from kentroid.kernels.vector import LANES
 
@@ -55,7 +55,11 @@ class Frame:
             np.zeros(shape[0], np.float32),
         )
         stage_centers(exact, self.origin, self.scale, slack, staged)
-        return Targets(exact, numbers, staged, self.scale, slack, depth, self.group_size)
+        mask = 2 ** (self.group_size - 1).bit_length() - 1
+        drift = np.zeros(k, np.float32), np.zeros(-(-k // self.group_size), np.float32)
+        return Targets(
+            exact, numbers, staged, self.scale, slack, depth, self.group_size, mask, *drift
+        )
 
 
 def _group_size(k: int, width: int) -> int:
@@ -77,27 +81,35 @@ def _bisect(centers: Floats, numbers: Array, size: int) -> Array:
     return np.concatenate([_bisect(centers, half, size) for half in (numbers[:cut], numbers[cut:])])
 
 
-def open_bounds(rows: int, k: int, groups: int) -> Bounds:
+def open_bounds(rows: int, targets: Targets) -> Bounds:
     """Bounds that rule nothing out."""
-    length = padded(rows, MASK)
+    chunks = -(-rows // CHUNK)
     return Bounds(
-        slots=np.zeros(length, np.uint32),
-        upper=np.full(length, np.inf, np.float32),
-        lower=np.zeros((groups, length), np.float32),
-        stale=np.ones(k, np.bool_),
+        slots=np.zeros(chunks * CHUNK, np.uint32),
+        upper=np.full(chunks * CHUNK, np.inf, np.float32),
+        lower=np.zeros((chunks, len(targets.group_drift), CHUNK), np.float32),
     )
 
 
-def workspace(rows: int, targets: Targets) -> Workspace:
-    length, words = min(padded(rows, MASK), CHUNK), targets.staged.words
-    norms, units, least, floor = np.zeros((4, length), np.float32)
+def workspace(rows: Array, frame: Frame, targets: Targets) -> Workspace:
+    words = targets.staged.words
+    norms, units, least, floor = np.zeros((4, CHUNK), np.float32)
+    staged = np.empty((min(len(rows), CHUNK) * frame.int16, words.shape[1]), words.dtype)
     return Workspace(
-        staged=Staged(np.empty((length, words.shape[1]), words.dtype), norms, units),
-        places=np.zeros(length, np.uint32),
+        origin=frame.origin.astype(rows.dtype),
+        staged=Staged(staged, norms, units),
+        places=np.zeros(CHUNK + TILE, np.uint32),
         least=least,
         floor=floor,
-        tile=np.empty((words.shape[1], TILE), words.dtype),
-        scores=np.empty((targets.group_size, TILE), np.float32),
+        raw=_aligned((0 if frame.int16 else words.shape[1], TILE), rows.dtype),
+        tile=_aligned((words.shape[1], TILE), words.dtype),
+        scores=_aligned((targets.group_size, TILE), np.dtype(np.float32)),
         nearest=np.empty(TILE, np.uint32),
-        ranges=np.empty((3, TILE), np.float32),
+        ranges=np.empty((4, TILE), np.float32),
     )
+
+
+def _aligned(shape: tuple[int, int], dtype: np.dtype) -> Array:
+    """A buffer that starts on a cache line, so that no vector straddles two."""
+    spare = np.empty(shape[0] * shape[1] * dtype.itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, spare, -spare.__array_interface__["data"][0] % 64)

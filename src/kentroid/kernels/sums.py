@@ -1,0 +1,156 @@
+"""Sums by cluster that follow the rows as they move, and keep no trace of the order of moves.
+
+Each term is split into a coarse and a fine limb, on grids so wide that float64 adds them without
+rounding. Taking a row out then undoes putting it in, bit for bit. With a single limb and no
+grid, the same code is a plain sum in row order.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kentroid.block import Array
+from kentroid.kernels.compiler import kernel, step
+from kentroid.kernels.rowwise import COST, SIZE, WEIGHT, exact_loss, load_doubles
+from kentroid.kernels.vector import (
+    DOUBLES,
+    LANES,
+    MASK,
+    absolute,
+    add_to,
+    bits,
+    broadcast,
+    item,
+    load,
+    load_first,
+    low_bits,
+    maximum,
+    minimum,
+    multiply_add,
+    next_bit,
+    store,
+    total,
+    where,
+    zeros_like,
+)
+
+NOWHERE = np.uint32(2**32 - 1)
+_SQUARES = COST
+"""Until a summary is drawn up, the cost's place holds the weighted squared norms."""
+
+
+class Ledger(NamedTuple):
+    limbs: Array
+    """Slots by limbs by line. A line is the padded sums, then squares, weight and size."""
+    slots: Array
+    """Where each row is counted."""
+    grids: tuple[float, float, float]
+    """Adding and subtracting these rounds the sums, squares and weights to their coarse limbs."""
+    fineness: float
+    """The fine grid, as a share of the coarse one."""
+
+
+@kernel
+def magnitudes(values: Array, lanes: Array) -> tuple[float, float]:
+    """The least magnitude above zero, and the greatest. `lanes` is a buffer, 2 by LANES."""
+    greatest = zeros_like(values, LANES)
+    least = greatest + np.inf
+    for first in range(0, len(values), LANES):
+        sizes = absolute(load_first(values, first, LANES, min(len(values) - first, LANES)))
+        least, greatest = minimum(where(sizes == 0, np.inf, sizes), least), maximum(sizes, greatest)
+    store(lanes, (0, 0), least)
+    store(lanes, (1, 0), greatest)
+    low, high = np.inf, 0.0
+    for lane in range(LANES):
+        low, high = min(low, lanes[0, lane]), max(high, lanes[1, lane])
+    return low, high
+
+
+@kernel
+def tally(
+    rows: Array,
+    weights: Array,
+    slots: Array,
+    centers: Array,
+    ledger: Ledger,
+    places: Array,
+    totals: Array,
+) -> int:
+    """Update the ledger, and write a line of totals for each slot that has rows.
+
+    Returns how many do. `places` gets the line of each slot, or -1.
+    """
+    for first in range(0, len(rows), MASK):
+        moved = ~bits(load(slots, first, MASK) == load(ledger.slots, first, MASK))
+        moved &= low_bits(len(rows) - first)
+        while moved:
+            offset, moved = next_bit(moved)
+            row = np.uint64(first + offset)
+            if ledger.slots[row] != NOWHERE:
+                _post(rows, row, weights[row], -1.0, ledger, ledger.slots[row])
+            _post(rows, row, weights[row], 1.0, ledger, slots[row])
+            ledger.slots[row] = slots[row]
+    count, cost, squares = 0, 0.0, 0.0
+    for slot in range(len(centers)):
+        places[slot] = -1
+        if ledger.limbs[slot, 0, SIZE]:
+            squares += _draw_up(ledger.limbs[slot], centers, slot, totals[count])
+            cost += totals[count, COST]
+            places[slot] = count
+            count += 1
+    if not cost > squares * 2.0**-12:
+        _measure_costs(rows, weights, slots, centers, places, totals[:count])
+    return count
+
+
+@step
+def _post(rows: Array, row: Any, weight: float, sign: float, ledger: Ledger, slot: int) -> None:
+    """Add a row to a slot, or take it out."""
+    lines, (sum_grid, square_grid, weight_grid) = ledger.limbs[slot], ledger.grids
+    squares = broadcast(0.0, DOUBLES)
+    for column in range(0, rows.shape[1], DOUBLES):
+        values = load_doubles(rows, row, column)
+        squares = multiply_add(values, values, squares)
+        _add(lines, column, values * (sign * weight), sum_grid, ledger.fineness)
+    end = lines.shape[1]
+    _add(
+        lines,
+        end + _SQUARES,
+        broadcast(sign * weight * total(squares), 1),
+        square_grid,
+        ledger.fineness,
+    )
+    _add(lines, end + WEIGHT, broadcast(sign * weight, 1), weight_grid, ledger.fineness)
+    lines[0, SIZE] += sign
+
+
+@step
+def _add(lines: Array, column: int, terms: Any, grid: float, fineness: float) -> None:
+    coarse = terms + grid - grid
+    add_to(lines, (0, column), coarse)
+    if len(lines) > 1:
+        add_to(lines, (1, column), terms - coarse + grid * fineness - grid * fineness)
+
+
+@step
+def _draw_up(lines: Array, centers: Array, slot: int, totals: Array) -> float:
+    """Join the limbs, and expand the cost as Σw|x|² - 2c·Σwx + |c|²Σw. Returns Σw|x|²."""
+    for column in range(len(totals)):
+        totals[column] = lines[0, column] + (lines[1, column] if len(lines) > 1 else 0.0)
+    squares, expansion = totals[_SQUARES], broadcast(0.0, DOUBLES)
+    for column in range(0, centers.shape[1], DOUBLES):
+        center, sums = load(centers, (slot, column), DOUBLES), load(totals, column, DOUBLES)
+        expansion = multiply_add(center, center * totals[WEIGHT] - sums * 2, expansion)
+    totals[COST] += total(expansion)
+    return float(squares)
+
+
+@step
+def _measure_costs(
+    rows: Array, weights: Array, slots: Array, centers: Array, places: Array, totals: Array
+) -> None:
+    """Sum the costs row by row, where their expansion cancels too many digits."""
+    totals[:, COST] = 0
+    for row in range(len(rows)):
+        slot = item(slots, row)
+        totals[places[slot], COST] += weights[row] * exact_loss(rows, row, centers, slot)
