@@ -4,7 +4,7 @@ import tracemalloc
 import naive_mixed as naive
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from kentroid.block import Block
@@ -29,7 +29,7 @@ def random_rows(rng, n, p, levels, unseen=False):
 
 
 @both_spaces
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=60, deadline=None, derandomize=True, phases=[Phase.generate])
 @given(
     n=st.integers(1, 150),
     k=st.integers(1, 19),

@@ -28,12 +28,16 @@ _STARTS = {**SEEDINGS, "huang": huang, "cao": cao}
 class _CategoryEstimator(CenterEstimator):
     def _learn_columns(self, table: Any, categorical: Sequence[int] | None) -> MixedRows:
         validate_data(self, table, skip_check_array=True)
-        self._columns, rows = Columns.learn(table, categorical, thread_count(self.n_jobs))
+        self._columns, rows = Columns.learn(table, categorical, self._threads(table))
         return rows
 
     def _rows(self, X: Any) -> MixedRows:
         table = validate_data(self, _as_table(X), reset=False, skip_check_array=True)
-        return self._columns.encode(table, thread_count(self.n_jobs))
+        return self._columns.encode(table, self._threads(table))
+
+    def _threads(self, table: Any) -> int:
+        """Short columns take less time to encode than to hand to a thread."""
+        return thread_count(self.n_jobs) if len(table) > 10_000 else 1
 
     def _init(self) -> Any:
         if not isinstance(self.init, str):

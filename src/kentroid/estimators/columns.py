@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kentroid.block import Array, Floats, block_length
+from kentroid.block import Array, Floats
 from kentroid.engines.threads import ordered_map
 from kentroid.errors import InputError
 from kentroid.kernels import integers
@@ -129,7 +129,7 @@ def _integer_matrix(table: Any) -> Array | None:
 
 
 def _parts(matrix: Array, threads: int) -> list[slice]:
-    length = max(block_length(*matrix.shape), -(-len(matrix) // threads))
+    length = -(-len(matrix) // threads)
     return [slice(start, start + length) for start in range(0, len(matrix), length)]
 
 

@@ -1,40 +1,85 @@
 """Totals by cluster for mixed rows, and the modes that they elect."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from kentroid.block import Array
 from kentroid.kernels.compiler import kernel, step
+from kentroid.kernels.rowwise import COST, SIZE, WEIGHT
+
+
+class Tally(NamedTuple):
+    """A block's totals, which outlive a pass."""
+
+    totals: Array
+    """A line for each cluster: its counts, the sums of its numbers, its cost, weight and size."""
+    labels: Array
+    """Where each row is counted."""
+    stale: Array
+    """The clusters whose counts are out of date."""
 
 
 @kernel
-def add_numbers(numbers: Array, weights: Array, labels: Array, losses: Array, out: Array) -> None:
-    """Add up each cluster's numbers, then its cost, weight and size."""
-    width = numbers.shape[1]
-    for row in range(len(weights)):
-        line, weight = out[np.uint32(labels[row])], weights[row]
-        for column in range(width):
-            line[column] += weight * numbers[row, column]
-        line[np.uint64(width)] += weight * losses[row]
-        line[np.uint64(width + 1)] += weight
-        line[np.uint64(width + 2)] += 1
-
-
-@kernel
-def move_counts(
-    codes: Array, weights: Array, old: Array, new: Array, columns: Array, starts: Array, out: Array
+def retally(
+    numbers: Array,
+    codes: Array,
+    weights: Array,
+    labels: Array,
+    losses: Array,
+    starts: Array,
+    tally: Tally,
 ) -> None:
-    """Move the counts of the rows whose label changed. A label of -1 was never counted."""
+    """Bring the totals up to these labels. A column whose start is negative is not counted."""
+    cells = tally.totals.shape[1] + COST - numbers.shape[1]
+    if _can_move(weights, labels, tally):
+        for row in range(len(weights)):
+            if labels[row] != tally.labels[row]:
+                _count(codes, row, -weights[row], starts, tally.totals, tally.labels[row])
+                _count(codes, row, weights[row], starts, tally.totals, labels[row])
+    for cluster in range(len(tally.stale)):
+        tally.totals[cluster, 0 if tally.stale[cluster] else cells :] = 0.0
     for row in range(len(weights)):
-        if old[row] != new[row]:
-            if old[row] >= 0:
-                _count(codes[row], -weights[row], columns, starts, out[old[row]])
-            _count(codes[row], weights[row], columns, starts, out[new[row]])
+        cluster, weight = np.uint32(labels[row]), weights[row]
+        if tally.stale[cluster]:
+            _count(codes, row, weight, starts, tally.totals, cluster)
+        for column in range(numbers.shape[1]):
+            tally.totals[cluster, np.uint64(cells + column)] += weight * numbers[row, column]
+        tally.totals[cluster, COST] += weight * losses[row]
+        tally.totals[cluster, WEIGHT] += weight
+        tally.totals[cluster, SIZE] += 1
+        tally.labels[row] = cluster
+    tally.stale[:] = False
 
 
 @step
-def _count(codes: Array, weight: float, columns: Array, starts: Array, line: Array) -> None:
-    for place in range(len(columns)):
-        line[np.uint64(starts[place] + codes[columns[place]])] += weight
+def _can_move(weights: Array, labels: Array, tally: Tally) -> bool:
+    """Mark the clusters that rows left or joined, and say whether to move just those rows' counts.
+
+    Whole weights add up exactly. Others are recounted in row order, so history leaves no trace.
+    """
+    if tally.stale[0]:  # A new tally.
+        return False
+    moved, inexact, limit = 0, 0, 2.0**53 / len(weights)
+    for row in range(len(weights)):
+        moved += labels[row] != tally.labels[row]
+        inexact += (weights[row] != np.rint(weights[row])) | (weights[row] > limit)
+    if not inexact and 2 * moved < len(weights):
+        return True
+    for row in range(len(weights)):
+        if labels[row] != tally.labels[row]:
+            tally.stale[labels[row]] = tally.stale[tally.labels[row]] = True
+    return False
+
+
+@step
+def _count(
+    codes: Array, row: int, weight: float, starts: Array, totals: Array, cluster: int
+) -> None:
+    line = totals[cluster]
+    for column in range(codes.shape[1]):
+        if starts[column] >= 0:
+            line[np.uint64(starts[column] + codes[row, column])] += weight
 
 
 @kernel

@@ -19,6 +19,7 @@ from kentroid.kernels.vector import (
     broadcast,
     byte_sums,
     convert,
+    item,
     load,
     minimum,
     store,
@@ -91,7 +92,7 @@ def _fill(numbers: Array, codes: Array, start: int, targets: Targets, tile: Tile
             tile.numbers[column, lane] = numbers[tile.rows[lane], column]
     if len(targets.table):
         _look_up(codes, targets, tile)
-    elif (len(codes) - 1 - tile.rows[TILE - 1]) * codes.shape[1] * codes.itemsize >= 4 * LANES:
+    elif (len(codes) - 1 - tile.rows[TILE - 1]) * codes.shape[1] >= 3:
         _pack(codes, targets.modes.shape[1], tile)
     else:
         _pack_near_end(codes, tile)
@@ -99,13 +100,9 @@ def _fill(numbers: Array, codes: Array, start: int, targets: Targets, tile: Tile
 
 @step
 def _pack(codes: Array, depth: int, tile: Tile) -> None:
-    """Lay out the codes word by word. This reads up to a register past each row."""
-    per_word = 4 // codes.itemsize
-    for half in range(0, TILE, LANES):
-        rows = load(tile.rows, half, LANES)
-        for word in range(0, depth, LANES):
-            transpose(tile.words, (word, half), codes, rows, word * per_word)
-    own_bits = 0xFFFFFFFF >> 8 * (depth * per_word - codes.shape[1])
+    """Lay out the codes word by word. A row's last word may reach into the next row."""
+    transpose(codes, load(tile.rows, 0, TILE), tile.words, depth)
+    own_bits = 0xFFFFFFFF >> 8 * (4 * depth - codes.shape[1] * codes.itemsize)
     store(tile.words, (depth - 1, 0), load(tile.words, (depth - 1, 0), TILE) & own_bits)
 
 
@@ -144,7 +141,7 @@ def _entry(targets: Targets, panel: int, column: int, code: int) -> Vector:
 def _losses(codes: Array, targets: Targets, center: int, tile: Tile) -> Vector:
     squares = broadcast(0.0, TILE)
     for column in range(targets.means.shape[1]):
-        gap = load(tile.numbers, (column, 0), TILE) - targets.means[center, column]
+        gap = load(tile.numbers, (column, 0), TILE) - item(targets.means, (center, column))
         squares = squares + gap * gap  # A fused multiply would break ties that hold by symmetry.
     if len(targets.table):
         mismatches = load(tile.mismatches, (center, 0), TILE)
@@ -161,7 +158,7 @@ def _mismatches(codes: Array, modes: Array, center: int, tile: Tile) -> Vector:
         matches = broadcast(np.int32(0), TILE)
         for word in range(first, min(first + _RUN, depth)):
             words = load(tile.words, (word, 0), TILE)
-            matches = add_matches(matches, words, modes[center, np.uint64(word)], codes)
+            matches = add_matches(matches, words, item(modes, (center, word)), codes)
         mismatches = mismatches - byte_sums(matches)
     return mismatches
 

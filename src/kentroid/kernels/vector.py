@@ -179,13 +179,14 @@ def transpose(emit: _Emitter, source: Any, rows: Any, target: Any, width: Any) -
     """Copy the first `width` values of each of `rows`, a vector, into the columns of `target`.
 
     `target` has a column for each lane, and its length is padded to whole registers.
+    The rows' bytes are read as values of its type.
     """
-    builder, dtype = emit.builder, emit.types[0].dtype
+    builder, dtype = emit.builder, emit.types[2].dtype
     side = VECTOR_BITS // dtype.bitwidth
     register, lanes = VectorType(dtype, side), emit.types[1].lanes
     pointer = emit.llvm(register).as_pointer()
     output = emit.context.make_array(emit.types[2])(emit.context, builder, target).data
-    starts = emit.addresses(source, rows)
+    starts = [builder.bitcast(row, output.type) for row in emit.addresses(source, rows)]
 
     def turn(first: int, column: Any, read: Callable[[Any], Any]) -> None:
         sources = starts[first : first + side]

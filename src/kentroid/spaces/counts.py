@@ -19,21 +19,18 @@ _LOOSE_ENTRIES = 2**20
 class Cells(NamedTuple):
     """Some columns' levels, numbered end to end. Each column's last cell is for unseen values."""
 
-    columns: Array
     starts: Array
-    """Each column's first cell, then the number of cells."""
+    """Each column's first cell, or -1 if it is not among these."""
     column_of: Array
     code_of: Array
     seen: Array
 
     @classmethod
     def of(cls, levels: Array, chosen: Array) -> "Cells":
-        columns, sizes = np.flatnonzero(chosen), levels[chosen] + 1
-        starts, column_of = np.cumsum([0, *sizes]), np.repeat(columns, sizes)
-        code_of = np.arange(starts[-1]) - np.repeat(starts[:-1], sizes)
-        return cls(
-            columns.astype(np.uint32), starts, column_of, code_of, code_of < levels[column_of]
-        )
+        sizes = (levels + 1) * chosen
+        starts, column_of = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(levels)), sizes)
+        code_of = np.arange(len(column_of)) - starts[column_of]
+        return cls(np.where(chosen, starts, -1), column_of, code_of, code_of < levels[column_of])
 
     @property
     def size(self) -> int:

@@ -2,18 +2,19 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kentroid.block import Array, Block, Floats
+from kentroid.block import Array, Block, Floats, read_only
 from kentroid.kernels import counts, mixed, rowwise
+from kentroid.kernels.counts import Tally
 from kentroid.kernels.mixed import PANEL, TILE, Targets, Tile
 from kentroid.kernels.vector import LANES
 from kentroid.spaces.base import Aim, Space
-from kentroid.spaces.counts import Cells, Counts, CountSummary, split_cells
+from kentroid.spaces.counts import Counts, CountSummary, split_cells
 from kentroid.spaces.euclidean import EuclideanSpace
 from kentroid.spaces.targets import padded
 
@@ -47,14 +48,13 @@ class MixedRows:
 @dataclass(eq=False)
 class MixedAim(Aim):
     targets: Targets
+    order: Array | None = None
+    """If these are the previous centers renumbered, their old numbers."""
 
 
-@dataclass(eq=False)
-class _Scratch:
+class _Scratch(NamedTuple):
     aim: MixedAim
-    labels: Array
-    counts: Floats | None
-    """The dense counts for those labels, if they are exact and so can be updated."""
+    tally: Tally
 
 
 @dataclass(frozen=True)
@@ -79,21 +79,23 @@ class MixedSpace(Space[MixedAim, CountSummary]):
         centers = np.asarray(centers, np.float64)
         return MixedAim(centers, self._targets(centers))
 
+    def renumber(self, aim: MixedAim, order: Array) -> MixedAim:
+        return replace(self.aim(aim.centers[order]), order=order)
+
     def summarize(self, block: Block, aim: MixedAim) -> CountSummary:
         k, (labels, losses) = len(aim.centers), self.label(block, aim)
         (numbers, codes), weights = self._parts(block.rows), _input(block.weights, np.float64)
-        sums = np.zeros((k, numbers.shape[1] + 3))
-        counts.add_numbers(numbers, weights, labels, losses, sums)
         dense, sparse = split_cells(self.levels, k)
-        table = _count(block, aim, codes, weights, labels, dense)
-        touched = np.flatnonzero(sums[:, rowwise.SIZE])
-        totals = np.concatenate(
-            [table, sums] if len(touched) == k else [table[touched], sums[touched]], axis=1
-        )
+        tally = _take_tally(block, aim, dense.size + numbers.shape[1] + 3)
+        counts.retally(numbers, codes, weights, labels, losses, dense.starts, tally)
+        if tally.totals.nbytes <= block.rows.nbytes // 2 + 2**17:
+            block.scratch = _Scratch(aim, tally)
         entries = [
-            (labels * np.int64(sparse.size) + start + codes[:, column], weights)
-            for column, start in zip(sparse.columns, sparse.starts, strict=False)
+            (labels * np.int64(sparse.size) + sparse.starts[column] + codes[:, column], weights)
+            for column in (sparse.starts >= 0).nonzero()[0]
         ]
+        touched = tally.totals[:, rowwise.SIZE].nonzero()[0]
+        totals = tally.totals.take(touched, axis=0)
         return CountSummary(k, touched, totals, entries, len(entries) * len(block))
 
     def update(self, summary: CountSummary, aim: MixedAim) -> Array:
@@ -106,9 +108,9 @@ class MixedSpace(Space[MixedAim, CountSummary]):
 
     def nearest(self, block: Block, aim: MixedAim) -> Array:
         scratch: _Scratch | None = block.scratch
-        return (
-            scratch.labels.copy() if scratch and scratch.aim is aim else self.label(block, aim)[0]
-        )
+        if scratch and scratch.aim is aim:
+            return scratch.tally.labels.copy()
+        return self.label(block, aim)[0]
 
     def label(self, block: Block, aim: MixedAim) -> tuple[Array, Floats]:
         length = padded(len(block), TILE)
@@ -220,32 +222,20 @@ class FrequencySpace(MixedSpace):
         return np.cumsum([0, *self.levels])
 
 
-def _count(
-    block: Block, aim: MixedAim, codes: Array, weights: Floats, labels: Array, cells: Cells
-) -> Floats:
-    """The dense counts. Whole weights add up exactly, so then only the rows that moved count."""
+def _take_tally(block: Block, aim: MixedAim, width: int) -> Tally:
+    """The last pass's tally, or a new one. One that an error leaves half updated is not kept."""
     scratch: _Scratch | None = block.scratch
-    block.scratch = None  # Counts that an error leaves half updated must not be used.
-    shape, table = (len(aim.centers), cells.size), scratch.counts if scratch else None
-    if scratch and table is not None and table.shape == shape:
-        keep, old = True, scratch.labels
-    else:
-        table, old = np.zeros(shape), np.full(len(block), -1, np.int32)
-        keep = table.nbytes <= codes.nbytes // 2 + 2**17 and _are_whole(weights)
-    counts.move_counts(codes, weights, old, labels, cells.columns, cells.starts, table)
-    block.scratch = _Scratch(aim, labels, table if keep else None)
-    return table
-
-
-def _are_whole(weights: Floats) -> bool:
-    return bool((weights == np.rint(weights)).all() and weights.sum() < 2**53)
+    block.scratch, k = None, len(aim.centers)
+    if not scratch or scratch.tally.totals.shape != (k, width):
+        return Tally(np.empty((k, width)), np.empty(len(block), np.int32), np.ones(k, np.bool_))
+    totals, labels, stale = scratch.tally
+    if aim.order is None or scratch.aim is aim:
+        return scratch.tally
+    return Tally(totals[aim.order], np.argsort(aim.order).astype(np.int32).take(labels), stale)
 
 
 def _input(array: Array, dtype: Any) -> Array:
-    """In C order and read-only, so that one compile serves all."""
-    view = np.ascontiguousarray(array, dtype).view()
-    view.flags.writeable = False
-    return view
+    return read_only(np.ascontiguousarray(array, dtype))
 
 
 def _tile(targets: Targets) -> Tile:
