@@ -241,9 +241,10 @@ def test_a_rare_row_is_not_lost_by_sampling():
 
 
 @both_estimators
-def test_reordered_columns_are_refused(kind):
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table])
+def test_reordered_columns_are_refused(kind, convert):
     with pytest.raises(ValueError, match="same order"):
-        kind(2).fit(TYPED[["c", "x"]]).predict(TYPED[["x", "c"]])
+        kind(2).fit(convert(TYPED[["c", "x"]])).predict(convert(TYPED[["x", "c"]]))
 
 
 @pytest.mark.parametrize(

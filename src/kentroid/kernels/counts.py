@@ -40,7 +40,7 @@ def retally(
     for cluster in range(len(tally.stale)):
         tally.totals[cluster, 0 if tally.stale[cluster] else cells :] = 0.0
     for row in range(len(weights)):
-        cluster, weight = np.uint32(labels[row]), weights[row]
+        cluster, weight = int(np.uint32(labels[row])), weights[row]
         if tally.stale[cluster]:
             _count(codes, row, weight, starts, tally.totals, cluster)
         for column in range(numbers.shape[1]):
