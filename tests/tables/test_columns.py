@@ -46,7 +46,7 @@ def encode(preparation, data, decimal=None):
         ("a", cycle("$5", "-$7", "12 %", "1 200"), "number", "standardized"),
         ("a", cycle("01", "02", "12"), "number", "standardized"),
         ("a", np.exp(3 * X), "number", "skew tamed"),
-        ("a", cycle("Red", "red ", "RED", "blue", None, ""), "category", "2 values; 40 missing"),
+        ("a", cycle("Red", "red ", "RED.", "blue", None, ""), "category", "2 values; 40 missing"),
         ("a", cycle(True, False), "category", "2 values"),
         ("a", pd.Categorical(cycle(1, 2, 3)), "category", "3 values"),
         ("a", cycle("1", "2", "3", "more"), "category", "4 values, numbers among words"),
@@ -93,6 +93,11 @@ def test_damaged_numbers_never_become_categories(cells, message):
         prepare({"x": X, "a": cells})
     assert prepare({"x": X, "a": cells}, categorical=["a"]).columns[1].kind == "category"
     assert prepare({"x": X, "a": cells}, ignore=["a"]).columns[1].kind == "left out"
+
+
+def test_negative_numbers_as_accountants_write_them():
+    data = {"a": ["(1.5)", "2-", "\N{MINUS SIGN}3", "($4)", "5"]}
+    assert encode(prepare(data, scale="none"), data).numbers.ravel().tolist() == [-1.5, -2, -3, -4, 5]
 
 
 @pytest.mark.parametrize(("decimal", "first"), [(".", 1234), (",", 1.234)])

@@ -184,8 +184,8 @@ def test_parquet_and_json_lines(tmp_path):
 
 def test_json_keys_and_fractions_that_come_late(tmp_path, monkeypatch):
     monkeypatch.setattr("kentroid.tables.typed_files._CHUNK_BYTES", 4)
-    path = saved(tmp_path, '{"a": 1}\n{"a": 1.5, "b": "x"}\n', "a.jsonl")
-    assert contents(path) == {"a": [1, 1.5], "b": [None, "x"]}
+    path = saved(tmp_path, '{"a": 1}\n{"a": 1.5, "b": "NaN"}\n{"a": NaN}', "a.jsonl")
+    assert contents(path) == {"a": [1, 1.5, None], "b": [None, "NaN", None]}
 
 
 def test_npy_is_mapped_rather_than_read(tmp_path):

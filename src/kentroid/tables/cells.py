@@ -39,12 +39,15 @@ def matches(text: pa.Array, pattern: str) -> Array:
 
 
 def keys(values: pa.Array) -> pa.Array:
-    """What values are compared by: their text without case or spare spaces, or null if missing."""
+    """What values are compared by: text without case, spare spaces or a last period, or null."""
     text = as_text(values)
+    if not is_text(values.type):
+        return text
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         text = pc.utf8_normalize(text, "NFKC")
     text = pc.utf8_lower(pc.utf8_trim(text, " \t\r\n\0"))
-    return _without(pc.replace_substring_regex(text, r"\s\s+", " "), MISSING + SHEET_ERRORS)
+    text = pc.replace_substring_regex(text, r"( ) +|([a-z])\.$", r"\1\2")
+    return _without(text, MISSING + SHEET_ERRORS)
 
 
 def _without(text: pa.Array, words: Sequence[str]) -> pa.Array:
@@ -54,6 +57,7 @@ def _without(text: pa.Array, words: Sequence[str]) -> pa.Array:
 def read_numbers(text: pa.Array, decimal: str | None) -> Floats:
     """Keys as numbers, with NaN for the others. Reads currency signs, percents and digit groups."""
     text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
+    text = pc.replace_substring_regex(text, r"^\((.*\d.*)\)$|^(.*\d)-$", r"-\1\2")  # Accountants.
     text = pc.replace_substring_regex(text, r"^([+-]?)\p{Sc} ?| ?[\p{Sc}%]$", r"\1")
     group = {None: "[' ]", ".": "[,' ]", ",": "[.' ]"}[decimal]
     grouped = matches(text, rf"^[+-]?[1-9]\d{{0,2}}({group}\d{{3}})+([{decimal or '.'}]\d*)?$")
@@ -89,13 +93,18 @@ def _cast(text: pa.Array, decimal: str | None, types: Sequence[pa.DataType]) -> 
         except pa.ArrowInvalid:
             continue
         if pa.types.is_integer(kind):
-            lengths = pc.binary_length(text)
-            padded = pc.and_(pc.starts_with(text, "0"), pc.greater(lengths, 1))
-            is_code = pc.any(pc.or_(padded, pc.greater(lengths, 15))).as_py()
-            return None if is_code else _narrowed(numbers)
+            return None if _are_codes(text) else _narrowed(numbers)
         whole = pc.all(pc.equal(pc.floor(head), head), min_count=0).as_py()
         return None if whole and matches(text, r"^([+0]\d+|-?\d{16,})$").any() else numbers
     return None
+
+
+def _are_codes(digits: pa.Array) -> bool:
+    """Whether there are leading zeros, or more digits than a float holds."""
+    lengths = pc.binary_length(digits)
+    if not 1 < (longest := pc.max(lengths).as_py() or 0) <= 15:
+        return longest > 15
+    return bool(pc.any(pc.and_(pc.starts_with(digits, "0"), pc.greater(lengths, 1))).as_py())
 
 
 def _narrowed(integers: pa.Array) -> pa.Array:

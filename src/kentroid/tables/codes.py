@@ -12,13 +12,17 @@ from kentroid.block import Array
 def distinct(column: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
     """A column's values, and each cell's index into them. Missing is a null among the values.
 
-    Work on values runs once for each of them rather than once a row. A column that is already a
-    dictionary keeps its values, so some may be unused or repeated.
+    Work on values runs once for each of them rather than once a row. Some values may be unused or
+    repeated.
     """
     if isinstance(column, pa.ChunkedArray):
         column = column.combine_chunks()
     if pa.types.is_null(column.type) or pa.types.is_string_view(column.type):
         column = column.cast(pa.string())
+    if column.type == pa.int8() and len(column) and not column.null_count:
+        numbers = np.asarray(column)  # Small codes index their own range, with no hashing.
+        low, high = int(numbers.min()), int(numbers.max())
+        return pa.array(np.arange(low, high + 1, dtype=np.int8)), numbers.astype(np.intp) - low
     if not pa.types.is_dictionary(column.type):
         column = pc.dictionary_encode(column)
     values, indices = column.dictionary, column.indices

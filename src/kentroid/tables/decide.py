@@ -249,6 +249,8 @@ def _levels(column: ColumnSummary) -> list[object]:
 
 def _precision(survey: Survey, rows: int, columns: list[Column]) -> str:
     """float32 where it loses nothing, or next to nothing on a table that is large."""
+    if any(isinstance(column, Category) for column in columns):
+        return "float64"  # The mixed spaces read nothing else.
     numeric = [column for column in columns if isinstance(column, Number | Vector)]
     large = rows * sum(column.width for column in numeric) >= LARGE
     for column in numeric:

@@ -45,10 +45,11 @@ class Method:
             from kentroid.spaces.euclidean import EuclideanSpace
 
             return EuclideanSpace()
-        from kentroid.spaces.mixed import FrequencySpace, PrototypeSpace
+        from kentroid.spaces.mixed import FrequencySpace, ModeSpace, PrototypeSpace
 
-        kind = FrequencySpace if self.name == "frequencies" else PrototypeSpace
-        return kind(self.levels, self.gamma)
+        spaces = {"frequencies": FrequencySpace, "kmodes": ModeSpace, "kprototypes": PrototypeSpace}
+        space: Space[Any, Any] = spaces[self.name](self.levels, self.gamma)
+        return space
 
     def shares(self, centers: Array) -> list[Array]:
         """For each category column of frequency centers, a view of its shares: k by levels."""

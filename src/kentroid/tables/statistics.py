@@ -130,6 +130,7 @@ class Tally:
         if self.complete and other.complete:
             values, indices = distinct(pa.concat_arrays(_alike(self.values, other.values)))
             counts = np.bincount(indices, np.concatenate([counts, other.counts])).astype(np.int64)
+            values, counts = values.filter(counts > 0), counts[counts > 0]
             if len(values) <= limit:
                 return Tally(values, counts, total)
         examples = np.arange(min(len(values), EXAMPLES))

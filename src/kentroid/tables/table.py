@@ -12,6 +12,8 @@ from kentroid.engines.threads import ordered_map
 from kentroid.errors import InputError
 
 _BATCH_BYTES = 32 << 20
+_MOST_THREADS = 8
+"""One reader cannot feed more, and each thread holds batches in memory."""
 
 
 class CellError(InputError):
@@ -55,7 +57,7 @@ class Table:
             except CellError as error:
                 raise self.fault(start + error.row, error.message) from None
 
-        return ordered_map(run, _with_starts(self.batches()), threads)
+        return ordered_map(run, _with_starts(self.batches()), min(threads, _MOST_THREADS))
 
     def fault(self, row: int, message: str) -> InputError:
         return InputError(f"{self.name}, data row {row + 1:,}: {message}")

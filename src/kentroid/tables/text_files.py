@@ -62,13 +62,13 @@ COMPRESSIONS: dict[str, Callable[[Path], Any]] = {
 }
 
 
-def open_bytes(path: Path) -> IO[bytes]:
+def _open_bytes(path: Path) -> IO[bytes]:
     opener = COMPRESSIONS.get(path.suffix.lower())
     return opener(path) if opener else path.open("rb")
 
 
-def _open_text(path: Path, encoding: str) -> IO[str]:
-    return io.TextIOWrapper(open_bytes(path), encoding.replace("utf-8", "utf-8-sig"), newline="")
+def open_text(path: Path, encoding: str) -> IO[str]:
+    return io.TextIOWrapper(_open_bytes(path), encoding.replace("utf-8", "utf-8-sig"), newline="")
 
 
 def read_delimited(path: Path, reading: Reading) -> Table:
@@ -98,7 +98,7 @@ def _text_table(
 def _sample(path: Path, reading: Reading) -> list[str]:
     lines: list[str] = []
     size = 0
-    with _open_text(path, reading.encoding) as file:
+    with open_text(path, reading.encoding) as file:
         stream = iter(partial(file.readline, _LONGEST_LINE), "")
         for line in islice(stream, reading.skip, None):
             if len(line) == _LONGEST_LINE:
@@ -179,7 +179,7 @@ def _arrow_batches(
     )
     native = path.suffix in (".gz", ".bz2", ".zst") or path.suffix.lower() not in COMPRESSIONS
     try:
-        with pyarrow.csv.open_csv(path if native else open_bytes(path), *options) as reader:
+        with pyarrow.csv.open_csv(path if native else _open_bytes(path), *options) as reader:
             for batch in reader:
                 _refuse_open_quotes(batch, separator)
                 yield _without_blank_rows(batch)
@@ -228,7 +228,7 @@ def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
 def _python_batches(
     path: Path, encoding: str, separator: str, skip: int, names: list[str], longest: int
 ) -> Iterator[pa.RecordBatch]:
-    with _open_text(path, encoding) as file:
+    with open_text(path, encoding) as file:
         for batch in _row_batches(_split(islice(file, skip, None), separator), names, skip):
             _refuse_open_quotes(batch, separator)
             yield batch

@@ -1,6 +1,6 @@
 """Files whose values carry their types: Parquet, JSON Lines and .npy."""
 
-import codecs
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from kentroid.engines.spill import Spill
 from kentroid.errors import InputError
 from kentroid.tables.frames import is_frame, to_arrow, to_matrix
 from kentroid.tables.layout import Reading
 from kentroid.tables.names import position_names, unique_names
 from kentroid.tables.table import Table, batch_length, rebatch
-from kentroid.tables.text_files import open_bytes
+from kentroid.tables.text_files import open_text
 
 _CHUNK_BYTES = 2**23
 
@@ -53,7 +54,7 @@ def read_parquet(path: Path, reading: Reading) -> Table:
             about = file.metadata
             size = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
             length = min(batch_length(len(names)), 4 * _CHUNK_BYTES * about.num_rows // (size + 1))
-            for batch in file.iter_batches(length + 1 if length < 2 else length, use_threads=False):
+            for batch in file.iter_batches(max(length, 1), use_threads=False):
                 yield batch.rename_columns(names)
 
     schema = pyarrow.parquet.read_schema(path)
@@ -63,43 +64,44 @@ def read_parquet(path: Path, reading: Reading) -> Table:
 
 
 def read_json_lines(path: Path, reading: Reading) -> Table:
-    import pyarrow.json
-
-    def chunks(schema: pa.Schema | None) -> Iterator[pa.Table]:
-        line = 1
-        with open_bytes(path) as file:
-            stream = codecs.getreader(reading.encoding.replace("utf-8", "utf-8-sig"))(file)
-            while text := stream.read(_CHUNK_BYTES) + stream.readline():
-                data = text.encode()
-                options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
-                try:
-                    yield pyarrow.json.read_json(
-                        pa.BufferReader(data), options, pyarrow.json.ParseOptions(schema)
-                    )
-                except pa.ArrowInvalid as error:
-                    raise InputError(
-                        f"{error} (counting from 0 at line {line:,}); "
-                        "each line must be one JSON object, with one type for each key"
-                    ) from None
-                line += text.count("\n")
-
-    # A key may first appear, or first hold a fraction, on the last line.
-    if not (schemas := [chunk.schema for chunk in chunks(None)]):
+    """Parsed in full before use: a key may first appear, or hold a fraction, on the last line."""
+    chunks = Spill[pa.Table](_CHUNK_BYTES)
+    schema, line = pa.schema([]), 1
+    with open_text(path, reading.encoding) as file:
+        while text := file.read(_CHUNK_BYTES) + file.readline():
+            try:
+                chunk = _parse_json(text)
+                schema = pa.unify_schemas([schema, chunk.schema], promote_options="permissive")
+            except pa.ArrowException as error:
+                raise InputError(
+                    f"each line must be one JSON object, with one type for each key; "
+                    f"from line {line:,} on: {error}"
+                ) from None
+            chunks.append(chunk, chunk.nbytes)
+            line += text.count("\n")
+    if not schema.names:
         raise InputError("there are no rows")
-    found = pa.unify_schemas(list(map(_dates_as_text, schemas)), promote_options="permissive")
-    names = unique_names(found.names)
-    table = read_memory(found.empty_table(), str(path))
+    table = read_memory(empty := schema.empty_table(), str(path))
 
     def batches() -> Iterator[pa.RecordBatch]:
-        for chunk in chunks(found):
-            yield from chunk.rename_columns(names).to_batches()
+        for chunk in chunks:
+            whole = pa.concat_tables([empty, chunk], promote_options="permissive")
+            yield from whole.rename_columns(table.schema.names).to_batches()
 
     return replace(table, batches=batches, decimal=reading.decimal)
 
 
-def _dates_as_text(schema: pa.Schema) -> pa.Schema:
-    """Arrow would turn text that looks like a date into a timestamp, and so respell it."""
-    return pa.schema(
-        field.with_type(pa.string()) if pa.types.is_timestamp(field.type) else field
-        for field in schema
-    )
+def _parse_json(text: str) -> pa.Table:
+    import pyarrow.json
+
+    if "NaN" in text:  # Python's json module writes it for a missing number.
+        text = re.sub(r'("(?:[^"\\]|\\.)*")|NaN', lambda found: found[1] or "null", text)
+    data = pa.py_buffer(text.encode())
+    options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
+    chunk = pyarrow.json.read_json(pa.BufferReader(data), options)
+    if not any(map(pa.types.is_timestamp, chunk.schema.types)):
+        return chunk
+    # Arrow turns text that looks like a date into a timestamp, which would respell it.
+    fields = [f.with_type(pa.string()) if pa.types.is_timestamp(f.type) else f for f in chunk.schema]
+    as_text = pyarrow.json.ParseOptions(explicit_schema=pa.schema(fields))
+    return pyarrow.json.read_json(pa.BufferReader(data), options, as_text)

@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 
 from kentroid.atomic import replacing
 from kentroid.engines.spill import Spill
-from kentroid.engines.threads import ordered_map
 from kentroid.errors import InputError
 from kentroid.tables.cells import matches
 from kentroid.tables.read import format_of
@@ -78,7 +77,7 @@ def _write(table: Table, path: Path, kind: str, codec: str | None, threads: int)
             lines = partial(_delimited_lines, separator=separator, decimal=table.decimal)
             names = table.schema.names
             file.write(lines(pa.record_batch([pa.array([name]) for name in names], names)))
-        for chunk in ordered_map(lines, table.batches(), threads):
+        for chunk in table.scan(lines, threads):
             file.write(chunk)
 
 
