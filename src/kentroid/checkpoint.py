@@ -26,7 +26,8 @@ class Checkpoint:
     @classmethod
     def of(cls, path: Path, data: Dataset, method: Method, plan: Plan) -> "Checkpoint":
         init = plan.init.tolist() if isinstance(plan.init, np.ndarray) else plan.init
-        settings = (method, vars(plan) | {"init": init})
+        init = getattr(init, "__name__", init)
+        settings = (method, vars(plan) | {"init": init, "tol": float(plan.tol)})
         return cls(path, _digest(list(data.scan(_checksum))), _digest(settings))
 
     def load(self) -> State | None:

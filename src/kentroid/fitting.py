@@ -19,6 +19,7 @@ from kentroid.engines.threads import thread_count
 from kentroid.errors import InputError
 from kentroid.model import Model, load
 from kentroid.progress import Progress
+from kentroid.search.category_seeding import cao, huang
 from kentroid.search.lloyd import State
 from kentroid.search.solve import Plan, solve
 from kentroid.tables.methods import Method, rows_of
@@ -27,6 +28,8 @@ from kentroid.tables.read import read
 from kentroid.tables.source import LocalSource
 from kentroid.tables.summary import Choices
 from kentroid.tables.table import CellError, Table
+
+_CATEGORY_STARTS: dict[Any, Any] = {"huang": huang, "cao": cao}
 
 
 class Source(Protocol):
@@ -85,7 +88,7 @@ def fit(
 def make_plan(k: int | str, init: Any, **settings: Any) -> tuple[Plan, Model | Table | None]:
     """Check the settings before any data is read. Given centers wait for the preparation."""
     if init is None or (isinstance(init, str) and not Path(init).is_file()):
-        return Plan(k, init=init, **settings), None
+        return Plan(k, init=_CATEGORY_STARTS.get(init, init), **settings), None
     if isinstance(init, str | os.PathLike) and zipfile.is_zipfile(init):
         init = load(init)
     start = init if isinstance(init, Model) else read(init)
@@ -105,6 +108,8 @@ def fit_source(
     """All of a fit that is the same on every engine."""
     preparation = source.preparation
     method = Method.of(method_name, preparation)
+    if plan.init in _CATEGORY_STARTS.values() and not method.levels:
+        raise InputError("Huang's and Cao's starts need categories; choose another init")
     if start is not None:
         plan = replace(plan, init=_starting_centers(start, preparation, method))
     data = source.dataset(memory)

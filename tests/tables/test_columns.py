@@ -97,7 +97,13 @@ def test_damaged_numbers_never_become_categories(cells, message):
 
 def test_negative_numbers_as_accountants_write_them():
     data = {"a": ["(1.5)", "2-", "\N{MINUS SIGN}3", "($4)", "5"]}
-    assert encode(prepare(data, scale="none"), data).numbers.ravel().tolist() == [-1.5, -2, -3, -4, 5]
+    assert encode(prepare(data, scale="none"), data).numbers.ravel().tolist() == [
+        -1.5,
+        -2,
+        -3,
+        -4,
+        5,
+    ]
 
 
 @pytest.mark.parametrize(("decimal", "first"), [(".", 1234), (",", 1.234)])

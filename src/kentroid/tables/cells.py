@@ -118,10 +118,10 @@ class Cells:
 
     numbers: Floats
     """Each cell's number, or NaN."""
-    values: pa.Array
+    values: pa.Array = pa.nulls(0, pa.string())
     """The values that had to be read as text, and `indices`, each cell's place among them."""
     indices: Array
-    is_word: Array
+    is_word: Array = np.empty(0, bool)
     """Whether each value is neither a number nor missing."""
 
     def __init__(self, column: pa.Array, decimal: str | None) -> None:
@@ -129,7 +129,6 @@ class Cells:
             column = parse(column.cast(pa.string()), decimal, ANY_NUMBER)
         if is_number(column.type) or pa.types.is_boolean(column.type):
             self.numbers = np.asarray(column.cast(pa.float64(), safe=False))
-            self.values, self.is_word = pa.array([], pa.string()), np.empty(0, bool)
             return
         self.values, self.indices = distinct(column)
         text = keys(self.values)

@@ -146,7 +146,8 @@ def _number(name: str, column: ColumnSummary, rows: int, standardize: bool) -> N
         return Number(name, "unscaled" + note, fill=numbers.mean)
     deviation = math.sqrt(numbers.variance) or 1.0
     values, weights = numbers.histogram.values, numbers.histogram.weights
-    skew = np.average(((values - numbers.mean) / deviation) ** 3, weights=weights)
+    scores = (values - numbers.mean) / deviation
+    skew = (scores * scores * scores * weights).sum() / numbers.weight
     if abs(skew) <= HEAVY_SKEW or len(values) <= 2:
         return Number(name, "standardized" + note, numbers.mean, deviation, fill=0.0)
     median = _median(values, weights)

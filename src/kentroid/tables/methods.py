@@ -47,9 +47,9 @@ class Method:
             return EuclideanSpace()
         from kentroid.spaces.mixed import FrequencySpace, ModeSpace, PrototypeSpace
 
-        spaces = {"frequencies": FrequencySpace, "kmodes": ModeSpace, "kprototypes": PrototypeSpace}
-        space: Space[Any, Any] = spaces[self.name](self.levels, self.gamma)
-        return space
+        if self.name == "frequencies":
+            return FrequencySpace(self.levels, self.gamma)
+        return (PrototypeSpace if self.numbers else ModeSpace)(self.levels, self.gamma)
 
     def shares(self, centers: Array) -> list[Array]:
         """For each category column of frequency centers, a view of its shares: k by levels."""

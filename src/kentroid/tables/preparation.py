@@ -1,6 +1,6 @@
 """How each column becomes the numbers and codes that spaces read, and how centers come back."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
@@ -221,7 +221,7 @@ class Preparation:
         return replace(self, columns=tuple(replace(c, name=str(found[c.name])) for c in self.used))
 
     def to_json(self) -> dict[str, Any]:
-        columns = [{"kind": column.kind} | vars(column) for column in self.columns]
+        columns = [{"kind": column.kind} | asdict(column) for column in self.columns]
         return {
             "columns": columns,
             "dtype": self.dtype,

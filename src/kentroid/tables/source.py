@@ -62,6 +62,7 @@ class LocalSource:
             raise table.fault(error.row, error.message) from None
         except InputError as error:
             raise InputError(f"{table.name}: {error}") from None
+        pa.default_memory_pool().release_unused()
         return cls(table, preparation, summary.rows, survey.weight, threads, progress)
 
     def dataset(self, memory: int) -> LocalDataset:
@@ -88,6 +89,7 @@ class LocalSource:
             start += len(block)
         if start != self.rows:
             raise InputError(f"{self.table.name} changed while it was being read; try again")
+        pa.default_memory_pool().release_unused()
         return LocalDataset(spill, self.rows, self.threads)
 
     def _encode(self, batch: pa.RecordBatch) -> tuple[Array, ...]:

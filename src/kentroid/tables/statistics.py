@@ -110,7 +110,7 @@ class Numbers:
 class Tally:
     """How often each value occurs. Past a limit, it keeps only examples."""
 
-    values: pa.Array = field(default_factory=lambda: pa.array([], pa.string()))
+    values: pa.Array = field(default_factory=lambda: pa.nulls(0, pa.string()))
     counts: Array = field(default_factory=lambda: np.empty(0, np.int64))
     total: int = 0
     complete: bool = True

@@ -102,6 +102,8 @@ def _parse_json(text: str) -> pa.Table:
     if not any(map(pa.types.is_timestamp, chunk.schema.types)):
         return chunk
     # Arrow turns text that looks like a date into a timestamp, which would respell it.
-    fields = [f.with_type(pa.string()) if pa.types.is_timestamp(f.type) else f for f in chunk.schema]
+    fields = [
+        f.with_type(pa.string()) if pa.types.is_timestamp(f.type) else f for f in chunk.schema
+    ]
     as_text = pyarrow.json.ParseOptions(explicit_schema=pa.schema(fields))
     return pyarrow.json.read_json(pa.BufferReader(data), options, as_text)
