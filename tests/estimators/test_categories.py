@@ -102,6 +102,26 @@ def test_missing_is_a_category(kind, missing):
     assert (kind(3, random_state=0).fit(frame).transform(others).min(axis=1) == 0).all()
 
 
+def test_zero_has_one_sign():
+    assert KModes(1).fit(np.round([[0.2], [-0.2]])).inertia_ == 0
+
+
+def test_a_matrix_of_booleans():
+    rows = np.array([[1, 1, 0], [1, 1, 0], [1, 1, 1], [1, 0, 1], [1, 0, 1]], bool)
+    model = KModes(2, init=rows[[0, 3]]).fit(rows)
+    np.testing.assert_array_equal(model.cluster_centers_, rows[[0, 3]], strict=True)
+    assert model.transform([[False, False, True]]).tolist() == [[3, 1]]
+
+
+@pytest.mark.parametrize(("code", "dtype"), [(9, np.float64), (2**60 + 1, object)])
+def test_centers_of_an_integer_array_keep_every_digit(code, dtype):
+    rows = np.array([[code, 1], [code, 2], [5, 70]])
+    model = KPrototypes(2, categorical=[0], random_state=0).fit(rows)
+    assert model.cluster_centers_.dtype == dtype
+    assert model.cluster_centers_.tolist() == [[code, 1.5], [5, 70]]
+    assert model.predict(rows).tolist() == [0, 0, 1]
+
+
 def test_mixed_objects_compare_as_text():
     labels = KModes(3, random_state=0).fit_predict(np.array([[1], ["1"], ["a"], [2]], object))
     assert groups(labels) == parts({0, 1}, {2}, {3})
@@ -183,6 +203,7 @@ def test_lists_keep_numbers_among_text(categorical):
         lambda rows: rows.astype(">i4"),
         lambda rows: rows.astype(np.uint64) + 2**63,
         lambda rows: rows / 2,
+        lambda rows: rows.astype(np.float16),
         lambda rows: rows.astype(str),
         pd.DataFrame,
         pl.DataFrame,
@@ -263,6 +284,8 @@ def test_reordered_columns_are_refused(kind, convert):
         ({"init": [["a", 0], ["z", 1]]}, TYPED[["c", "x"]], "Center 1 has a value in column 0"),
         ({"init": [["a"], ["b"]]}, TYPED[["c", "x"]], "do not fit 2 columns"),
         ({"init": TYPED[["x", "c"]][:2]}, TYPED[["c", "x"]], "in order"),
+        ({}, {"x": [*map(str, range(20)), "?"]}, r"'x' is mostly numbers but holds '\?'"),
+        ({}, {"day": pd.date_range("2020", periods=3)}, "'day' does not hold numbers"),
         ({}, {"c": [[1], [2]], "x": [1, 2]}, "'c'"),
     ],
 )

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kentroid.block import Array, Floats
 from kentroid.engines.threads import ordered_map
@@ -17,6 +18,7 @@ from kentroid.spaces.mixed import MixedRows
 from kentroid.tables.codes import Levels, code_type
 from kentroid.tables.frames import is_from, to_arrow
 
+_NUMBER = r"^\s*[-+]?\.?\d[\d.]*([eE][-+]?\d+)?\s*$"
 _MEAN_SPAN = 64
 """Integers are coded by offset only if that leaves few enough levels unused."""
 
@@ -42,10 +44,13 @@ class Columns:
         if matrix is not None and (columns := cls._of_integers(template, matrix, threads)):
             return columns, columns.encode(matrix, threads)
         cells = _flat(table)
+        inferred = categorical is None
         if categorical is None:
             categorical = [at for at, kind in enumerate(cells.schema.types) if _is_category(kind)]
         learned = list(ordered_map(Levels.learn, cells.select(categorical).columns, threads))
         levels = {at: levels for at, (levels, _) in zip(categorical, learned, strict=True)}
+        for at in levels if inferred else ():
+            _refuse_spoiled_numbers(cells.column_names[at], levels[at].values)
         columns = cls(template, levels)
         return columns, columns._rows(cells, [codes for _, codes in learned])
 
@@ -62,7 +67,8 @@ class Columns:
         if max(spans) >= 256 or sum(spans) > _MEAN_SPAN * len(spans):
             return None
         runs = (first + np.arange(span) for first, span in zip(low, spans, strict=True))
-        return cls(template, dict(enumerate(Levels(pa.array(run)) for run in runs)), np.array(low))
+        levels = (Levels(pa.array(run.astype(matrix.dtype))) for run in runs)
+        return cls(template, dict(enumerate(levels)), np.array(low, np.int64))
 
     @property
     def counts(self) -> tuple[int, ...]:
@@ -114,16 +120,27 @@ def _flat(table: Any) -> pa.Table:
 
 
 def _is_category(kind: pa.DataType) -> bool:
-    return not (
-        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
-    )
+    """Dates and times are not: they get an error unless the user names them."""
+    numeric = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    return not (numeric or pa.types.is_temporal(kind))
+
+
+def _refuse_spoiled_numbers(name: str, values: pa.Array) -> None:
+    """A stray cell such as "?" makes text of a whole column of numbers."""
+    if pa.types.is_string(values.type):
+        others = values.filter(pc.invert(pc.match_substring_regex(values, _NUMBER))).drop_null()
+        if 0 < len(others) <= len(values) // 10:
+            raise InputError(
+                f"Column {name!r} is mostly numbers but holds {others[0].as_py()!r}; "
+                "replace that, or name the categorical columns in `categorical`."
+            )
 
 
 def _integer_matrix(table: Any) -> Array | None:
     if is_from("pandas", table) and len(set(table.dtypes)) == 1:
-        plain = isinstance(kind := table.dtypes.iloc[0], np.dtype) and kind.kind in "iu"
+        plain = isinstance(kind := table.dtypes.iloc[0], np.dtype) and kind.kind in "biu"
         table = table.to_numpy() if plain else None
-    if isinstance(table, np.ndarray) and table.dtype.kind in "iu" and table.dtype != np.uint64:
+    if isinstance(table, np.ndarray) and table.dtype.kind in "biu" and table.dtype != np.uint64:
         return np.asarray(table, table.dtype.newbyteorder("="))
     return None
 
@@ -166,10 +183,12 @@ def _without_rows(table: Any) -> Any:
 def _like(template: Any, columns: list[pa.Array], categorical: list[int]) -> Any:
     """The columns as a table of the template's kind, with its names and its categories' types."""
     if isinstance(template, np.ndarray):
-        dtype = template.dtype
-        if len(categorical) < len(columns):
-            dtype = np.dtype(np.float64 if dtype.kind in "biuf" else object)
-        return np.array([column.to_pylist() for column in columns], dtype).T.copy()
+        values = np.array([column.to_pylist() for column in columns], object).T.copy()
+        if len(categorical) == len(columns):
+            return values.astype(template.dtype)
+        floats = values.astype(np.float64) if template.dtype.kind in "biuf" else values
+        # Floats would round the longest integers.
+        return floats if template.dtype.kind == "f" or (floats == values).all() else values
     if is_from("pandas", template):
         types = template.dtypes.tolist()
         cells = {

@@ -118,23 +118,21 @@ def _pack_near_end(codes: Array, tile: Tile) -> None:
 @step
 def _look_up(codes: Array, targets: Targets, tile: Tile) -> None:
     for panel in range(len(targets.table)):
+        table = targets.table[panel]
         for lane in range(0, TILE, 4):  # Four rows hide the latency of the sums.
             a = b = c = d = broadcast(0.0, PANEL)
+            rows = tile.rows[lane:]
             for column in range(codes.shape[1]):
-                a = a + _entry(targets, panel, column, codes[tile.rows[lane], column])
-                b = b + _entry(targets, panel, column, codes[tile.rows[lane + 1], column])
-                c = c + _entry(targets, panel, column, codes[tile.rows[lane + 2], column])
-                d = d + _entry(targets, panel, column, codes[tile.rows[lane + 3], column])
+                first = targets.starts[column]
+                a = a + load(table, (first + item(codes, (rows[0], column)), 0), PANEL)
+                b = b + load(table, (first + item(codes, (rows[1], column)), 0), PANEL)
+                c = c + load(table, (first + item(codes, (rows[2], column)), 0), PANEL)
+                d = d + load(table, (first + item(codes, (rows[3], column)), 0), PANEL)
             for member, sums in enumerate((a, b, c, d)):
                 store(tile.panel, (lane + member, 0), sums)
         for member in range(min(PANEL, len(targets.means) - panel * PANEL)):
             for lane in range(TILE):
                 tile.mismatches[np.uint64(panel * PANEL + member), lane] = tile.panel[lane, member]
-
-
-@step
-def _entry(targets: Targets, panel: int, column: int, code: int) -> Vector:
-    return load(targets.table, (panel, targets.starts[column] + code, 0), PANEL)
 
 
 @step

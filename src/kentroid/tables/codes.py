@@ -29,7 +29,9 @@ def distinct(column: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
     if pa.types.is_large_string(values.type) or pa.types.is_string_view(values.type):
         values = values.cast(pa.string())
     if pa.types.is_floating(values.type):
-        values = pc.if_else(pc.is_nan(values), None, values)
+        values = values.cast(pa.float32()) if pa.types.is_float16(values.type) else values
+        # Adding zero turns -0.0 into 0.0.
+        values = pc.if_else(pc.is_nan(values), None, pc.add(values, pa.scalar(0, values.type)))
     if indices.null_count:
         indices = indices.cast(pa.int32()).fill_null(len(values))
         values = pa.concat_arrays([values, pa.nulls(1, values.type)])
