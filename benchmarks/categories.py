@@ -65,7 +65,7 @@ def klusterfudge(codes):
 
 
 def once(run):
-    """For peers too slow to repeat. They compile nothing, so they need no warming."""
+    """For peers too slow to repeat."""
     started = time.perf_counter()
     result = run()
     return time.perf_counter() - started, result
@@ -82,11 +82,16 @@ def from_codes(name, codes, rounds):
     runs = {
         "kentroid, Lloyd": partial(ours, codes),
         "kentroid, default": partial(ours, codes, "auto"),
-        "kluster-fudge": partial(klusterfudge, codes),
-        "fasterkmodes": partial(fasterkmodes, codes),
     }
+    peers = {"kluster-fudge": klusterfudge, "fasterkmodes": fasterkmodes}
+    if len(codes) < 500_000:
+        runs |= {side: partial(fit, codes) for side, fit in peers.items()}
     seconds, modes = race(runs, rounds)
-    report(name, seconds, {side: cost(codes, modes[side]) for side in runs})
+    for side, fit in peers.items():
+        if side not in runs:
+            fit(codes[:10_000])  # Both compile on first use.
+            seconds[side], modes[side] = once(partial(fit, codes))
+    report(name, seconds, {side: cost(codes, modes[side]) for side in modes})
 
 
 def from_strings(name, frame, rounds):
@@ -132,7 +137,7 @@ def cases(settings):
     yield (
         "census-like strings",
         from_strings,
-        lambda: pd.DataFrame(census_like(50_000 // shrink, columns)).astype(str),
+        lambda: pd.DataFrame(census_like(20_000 // shrink, columns)).astype(str),
     )
     if settings.data:
         fars = partial(read, settings, "fars", "INJURY_SEVERITY", dtype=str, na_filter=False)
