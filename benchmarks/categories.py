@@ -137,14 +137,19 @@ def cases(settings):
     yield (
         "census-like strings",
         from_strings,
-        lambda: pd.DataFrame(census_like(20_000 // shrink, columns)).astype(str),
+        lambda: pd.DataFrame(census_like(50_000 // shrink, columns)).astype(str),
     )
     if settings.data:
         fars = partial(read, settings, "fars", "INJURY_SEVERITY", dtype=str, na_filter=False)
         yield "fars codes", from_codes, lambda: as_codes(fars())
         yield "fars strings", from_strings, lambda: fars()[::shrink]
         bank = partial(read, settings, "bank_full", "y", sep=";")
-        yield "bank_full mixed", prototypes, lambda: bank().sample(5000 // shrink, random_state=0)
+        for size in (5000 // shrink, 20_000 // shrink):
+            yield (
+                "bank_full sample",
+                prototypes,
+                lambda size=size: bank().sample(size, random_state=0),
+            )
 
 
 def run(settings):

@@ -195,7 +195,9 @@ def _like(template: Any, columns: list[pa.Array], categorical: list[int]) -> Any
             at: _series(column, types[at] if at in categorical else np.float64)
             for at, column in enumerate(columns)
         }
-        return sys.modules["pandas"].DataFrame(cells).set_axis(template.columns, axis=1)
+        frame = sys.modules["pandas"].DataFrame(cells, copy=False)
+        frame.columns = template.columns
+        return frame
     if is_from("polars", template):
         frame = sys.modules["polars"].from_arrow(pa.table(columns, names=template.columns))
         return frame.cast({template.columns[at]: template.dtypes[at] for at in categorical})
