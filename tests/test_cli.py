@@ -37,7 +37,7 @@ def call(command):
 
 def run(command, *python_options):
     arguments = [sys.executable, *python_options, "-m", "kentroid", *command.split()]
-    return subprocess.run(arguments, capture_output=True, text=True)
+    return subprocess.run(arguments, capture_output=True, text=True, timeout=120)
 
 
 def rows_of(path, opener=open, **dialect):
@@ -83,6 +83,12 @@ def test_an_error_is_one_line_and_leaves_earlier_files_whole(folder):
         "new.csv",
         "out.csv",
     ]
+
+
+def test_an_early_error_in_a_long_file_ends_the_process(folder):
+    (folder / "long.csv").write_text("a,b\n1,2\n3,4\n5\n" + "1,2\n" * 3_000_000, "utf-16")
+    result = run("inspect long.csv --encoding utf-16")
+    assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
 
 
 @pytest.mark.parametrize(

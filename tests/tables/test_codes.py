@@ -18,6 +18,7 @@ CELLS = ["y", None, "x", "y"]
         np.array(CELLS, dtype=object),
         [["y"], [np.nan], ["x"], ["y"]],
         {"c": CELLS},
+        pd.DataFrame({"c": CELLS}).to_records(index=False),
         pd.DataFrame({"c": CELLS}),
         pd.DataFrame({"c": ["y", pd.NA, "x", "y"]}, dtype=object),
         pd.Series(pd.Categorical(CELLS, categories=["unused", "y", "x"])),

@@ -161,7 +161,8 @@ def test_folders_and_globs_match_columns_by_name(tmp_path):
     saved(tmp_path, text([HEADER, *ROWS[:9]]), "k=v/a.csv")
     saved(tmp_path, text([row[::-1] for row in (HEADER, *ROWS[9:])], ";"), "k=v/b.csv")
     saved(tmp_path, "", "_SUCCESS")
-    assert contents(tmp_path) == contents(f"{tmp_path}/*/*.csv") == EXPECTED
+    assert contents(tmp_path / "k=v") == contents(f"{tmp_path}/*/*.csv") == EXPECTED
+    assert contents(tmp_path) == EXPECTED | {"k": ["v"] * 30}
     saved(tmp_path, "size,other\n1,2\n", "k=v/c.csv")
     with pytest.raises(InputError, match="differ in columns: color, count, other"):
         contents(tmp_path)

@@ -21,6 +21,7 @@ def main() -> None:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     warnings.simplefilter("always", ClusteringWarning)
     warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+    sys.unraisablehook = lambda _: None  # Arrow reports an undecodable row twice.
     try:
         app()
     except (InputError, OSError) as error:

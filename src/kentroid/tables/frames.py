@@ -1,7 +1,7 @@
 """Tables that are already in memory: NumPy, pandas, Polars, Arrow, dicts and lists."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,8 @@ def is_frame(data: Any) -> bool:
     """Whether the data names its columns."""
     if isinstance(data, Mapping | pa.Table | pa.RecordBatch):
         return True
+    if isinstance(data, np.ndarray):
+        return data.dtype.names is not None
     return is_from("pandas", data) or is_from("polars", data)
 
 
@@ -33,13 +35,15 @@ def to_arrow(data: Any) -> pa.Table:
         data = data.to_frame()
     if is_from("polars", data):
         return data.to_arrow()
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        data = {name: data[name] for name in data.dtype.names}
     if is_frame(data):
         names, columns = [name for name, _ in data.items()], [cells for _, cells in data.items()]
     else:
         columns = list(to_matrix(data).T)
         names = position_names(len(columns))
-    if len({len(column) for column in columns}) > 1:
-        raise InputError("the columns differ in length")
+    if not all(isinstance(c, Sized) for c in columns) or len(set(map(len, columns))) > 1:
+        raise InputError("the columns must be sequences of one length")
     return pa.table([_column(cells) for cells in columns], names=unique_names(names))
 
 

@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     from kentroid.spaces.base import Space
 
 METHODS = ("kmeans", "frequencies", "kmodes", "kprototypes")
-_GAMMA = {"frequencies": 1.0, "kprototypes": 1.0}
-"""What categories weigh against numbers of variance one."""
+_GAMMA = {"frequencies": 2.5, "kprototypes": 1.0}
+"""The cost of a mismatch, against numbers of variance one. With 2.5, splitting rows by an even
+two-valued category gains what splitting them by a normally distributed number does."""
 
 
 @dataclass(frozen=True)

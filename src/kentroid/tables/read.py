@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 
@@ -19,8 +20,9 @@ from kentroid.errors import InputError
 from kentroid.tables.layout import Reading
 from kentroid.tables.names import listed
 from kentroid.tables.table import Table, rebatch
-from kentroid.tables.text_files import COMPRESSIONS, read_delimited, read_workbook
+from kentroid.tables.text_files import COMPRESSIONS, read_delimited
 from kentroid.tables.typed_files import read_json_lines, read_memory, read_npy, read_parquet
+from kentroid.tables.workbooks import read_workbook
 
 MOST_COLUMNS = 100_000
 
@@ -59,12 +61,16 @@ def read(
     if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
         raise InputError(f"--separator must be one character, tab or space, not {separator!r}")
     try:
+        "".encode(encoding)  # Codecs such as hex are not text encodings.
         encoding = codecs.lookup(encoding).name.removesuffix("-sig")
     except LookupError:
         raise InputError(f"there is no encoding {encoding!r}; try cp1252 or utf-16") from None
     reading = Reading(encoding, separator, decimal, header, skip, sheet)
-    files = _find_files(Path(data).expanduser())
-    return _joined(str(data), [_open(file, reading) for file in files])
+    path = Path(data).expanduser()
+    tables = [_open(file, reading) for file in _find_files(path)]
+    if path.is_dir():
+        tables = [_with_partition(table, table.files[0].relative_to(path)) for table in tables]
+    return _joined(str(data), tables)
 
 
 def format_of(path: Path) -> str:
@@ -122,6 +128,23 @@ def _open(path: Path, reading: Reading) -> Table:
     return replace(table, batches=batches, files=(path,))
 
 
+def _with_partition(table: Table, file: Path) -> Table:
+    """A partitioned data set keeps some columns in its folders' names, as in `year=2024/`."""
+    pairs = (part.split("=", 1) for part in file.parent.parts if "=" in part)
+    values = {name: unquote(value) for name, value in pairs if name not in table.schema.names}
+    if not values:
+        return table
+    schema = pa.schema([*table.schema, *((name, pa.string()) for name in values)])
+    cells = ["" if value == "__HIVE_DEFAULT_PARTITION__" else value for value in values.values()]
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for batch in table.batches():
+            added = [pa.repeat(cell, len(batch)) for cell in cells]
+            yield pa.record_batch([*batch.columns, *added], schema=schema)
+
+    return replace(table, schema=schema, batches=batches, matrix=None)
+
+
 def _joined(name: str, tables: list[Table]) -> Table:
     """The rows of several files, whose columns are matched by name."""
     first = tables[0]
@@ -139,7 +162,7 @@ def _joined(name: str, tables: list[Table]) -> Table:
     def batches() -> Iterator[pa.RecordBatch]:
         for table in tables:
             for batch in table.batches():
-                yield batch if table is first and alone else batch.select(schema.names).cast(schema)
+                yield batch if alone else batch.select(schema.names).cast(schema)
 
     alone = len(tables) == 1
     return replace(

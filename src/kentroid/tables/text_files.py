@@ -1,4 +1,4 @@
-"""Delimited text and workbooks, read as text so that no value is changed or guessed at."""
+"""Delimited text, read as text so that no value is changed or guessed at."""
 
 import bz2
 import csv
@@ -32,7 +32,6 @@ from kentroid.tables.layout import (
     is_blank,
     is_numeral,
 )
-from kentroid.tables.names import listed
 from kentroid.tables.table import Table, batch_length
 
 SEPARATORS = ("\t", ";", "|", ",", " ")
@@ -62,31 +61,31 @@ COMPRESSIONS: dict[str, Callable[[Path], Any]] = {
 }
 
 
-def _open_bytes(path: Path) -> IO[bytes]:
-    opener = COMPRESSIONS.get(path.suffix.lower())
-    return opener(path) if opener else path.open("rb")
-
-
 def open_text(path: Path, encoding: str) -> IO[str]:
-    return io.TextIOWrapper(_open_bytes(path), encoding.replace("utf-8", "utf-8-sig"), newline="")
+    unpack = COMPRESSIONS.get(path.suffix.lower())
+    stream = unpack(path) if unpack else path.open("rb")
+    return io.TextIOWrapper(stream, encoding.replace("utf-8", "utf-8-sig"), newline="")
 
 
 def read_delimited(path: Path, reading: Reading) -> Table:
     lines = _sample(path, reading)
     separator = reading.separator or _find_separator(lines)
     rows, ends = _split_sample(lines, separator)
-    layout = find_layout(rows, _usual_width(rows)[0], reading)
+    layout = find_layout(rows, usual_width(rows)[0], reading)
     decimal = reading.decimal or find_decimal(rows[layout.start :], separator)
     skip = (reading.skip or 0) + [0, *ends][layout.start]
-    # Arrow's reader is many times faster, but it takes no runs of spaces and no `a, "b"`.
     spaced = separator == " " or any(f'{separator} "' in line for line in lines)
-    read = _python_batches if spaced else _arrow_batches
-    longest = max(map(len, lines))
-    batches = partial(read, path, reading.encoding, separator, skip, layout.names, longest)
-    return replace(_text_table(path, layout, batches, decimal), separator=separator)
+    # Arrow's reader is many times faster, but takes no runs of spaces and no `a, "b"`. If it has
+    # to pull bytes through Python, its threads can hang the interpreter at exit.
+    native = path.suffix in (".gz", ".bz2", ".zst") or path.suffix.lower() not in COMPRESSIONS
+    if native and reading.encoding == "utf-8" and not spaced:
+        batches = partial(_arrow_batches, path, separator, skip, layout.names, max(map(len, lines)))
+    else:
+        batches = partial(_python_batches, path, reading, separator, spaced, skip, layout.names)
+    return replace(text_table(path, layout, batches, decimal), separator=separator)
 
 
-def _text_table(
+def text_table(
     path: Path, layout: Layout, batches: Callable[[], Iterator[pa.RecordBatch]], decimal: str | None
 ) -> Table:
     schema = pa.schema(dict.fromkeys(layout.names, pa.string()))
@@ -114,11 +113,11 @@ def _sample(path: Path, reading: Reading) -> list[str]:
     return lines
 
 
-def _split(lines: Iterable[str], separator: str) -> Any:
+def _split(lines: Iterable[str], separator: str, spaced: bool = True) -> Any:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_LINE))
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=spaced)
 
 
 def _split_sample(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
@@ -128,7 +127,7 @@ def _split_sample(lines: list[str], separator: str) -> tuple[list[Row], list[int
     return list(rows), list(ends)
 
 
-def _usual_width(rows: Sequence[Row]) -> tuple[int, float]:
+def usual_width(rows: Sequence[Row]) -> tuple[int, float]:
     """The commonest length of a row, and the share of rows that have it."""
     widths = Counter(len(row) for row in rows if not is_blank(row))
     width = max(widths, key=lambda width: (widths[width], width), default=1)
@@ -140,7 +139,7 @@ def _find_separator(lines: list[str]) -> str:
         if not any(separator in line for line in lines):
             return 0.0
         rows = list(_split(lines[:100], separator))
-        width, share = _usual_width(rows)
+        width, share = usual_width(rows)
         cells = [cell for row in rows[-10:] if len(row) == width for cell in row]
         numbers = sum(is_numeral(cell) or cell.lower() in MISSING for cell in cells)
         return share if width > 1 and (separator != " " or 2 * numbers >= len(cells)) else 0.0
@@ -152,7 +151,7 @@ def _find_separator(lines: list[str]) -> str:
 
 
 def _arrow_batches(
-    path: Path, encoding: str, separator: str, skip: int, names: list[str], longest: int
+    path: Path, separator: str, skip: int, names: list[str], longest: int
 ) -> Iterator[pa.RecordBatch]:
     ragged = []
 
@@ -166,20 +165,15 @@ def _arrow_batches(
     block_size = min(max(2**20, 64 * longest), 4 * _LONGEST_LINE)
     options = (
         pyarrow.csv.ReadOptions(
-            use_threads=False,
-            block_size=block_size,
-            skip_rows=skip,
-            column_names=names,
-            encoding=encoding,
+            use_threads=False, block_size=block_size, skip_rows=skip, column_names=names
         ),
         pyarrow.csv.ParseOptions(
             delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
-    native = path.suffix in (".gz", ".bz2", ".zst") or path.suffix.lower() not in COMPRESSIONS
     try:
-        with pyarrow.csv.open_csv(path if native else _open_bytes(path), *options) as reader:
+        with pyarrow.csv.open_csv(path, *options) as reader:
             for batch in reader:
                 _refuse_open_quotes(batch, separator)
                 yield _without_blank_rows(batch)
@@ -187,7 +181,7 @@ def _arrow_batches(
         if ragged:
             line = re.search(r"Row #(\d+)", str(error))
             raise InputError(f"{f'row {line[1]}' if line else 'a row'} {ragged[0]}") from None
-        if "UTF8" in str(error):
+        if re.search("UTF8|\N{REPLACEMENT CHARACTER}", str(error)):
             raise UnicodeError from None
         if "straddl" in str(error):
             raise InputError(
@@ -226,15 +220,15 @@ def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def _python_batches(
-    path: Path, encoding: str, separator: str, skip: int, names: list[str], longest: int
+    path: Path, reading: Reading, separator: str, spaced: bool, skip: int, names: list[str]
 ) -> Iterator[pa.RecordBatch]:
-    with open_text(path, encoding) as file:
-        for batch in _row_batches(_split(islice(file, skip, None), separator), names, skip):
+    with open_text(path, reading.encoding) as file:
+        for batch in row_batches(_split(islice(file, skip, None), separator, spaced), names, skip):
             _refuse_open_quotes(batch, separator)
             yield batch
 
 
-def _row_batches(rows: Iterable[Row], names: list[str], skip: int) -> Iterator[pa.RecordBatch]:
+def row_batches(rows: Iterable[Row], names: list[str], skip: int) -> Iterator[pa.RecordBatch]:
     def checked() -> Iterator[Row]:
         for number, row in enumerate(rows, skip + 1):
             if not is_blank(row):
@@ -246,37 +240,3 @@ def _row_batches(rows: Iterable[Row], names: list[str], skip: int) -> Iterator[p
     while chunk := list(islice(stream, batch_length(len(names)) // 8 + 1)):
         columns = [pa.array(cells, pa.string()) for cells in zip(*chunk, strict=True)]
         yield pa.record_batch(columns, names)
-
-
-def read_workbook(path: Path, reading: Reading) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
-
-    try:
-        with CalamineWorkbook.from_path(path) as book:
-            names = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
-            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
-    except CalamineError as error:
-        raise InputError(f"not a readable workbook ({error})") from None
-    sheet = reading.sheet or _main_sheet({n: s.height * s.width for n, s in sheets.items()})
-    if sheet not in sheets:
-        raise InputError(f"there is no sheet {sheet!r}; there are {listed(names)}")
-    top = (sheets[sheet].start or (0, 0))[0]
-    skipped = max((reading.skip or 0) - top, 0)
-    rows = [[_cell_text(cell) for cell in row] for row in sheets[sheet].to_python()[skipped:]]
-    layout = find_layout(rows[:SAMPLE_ROWS], _usual_width(rows[:SAMPLE_ROWS])[0], reading)
-    if len(sheets) > 1:
-        layout = replace(layout, notes=(f"read sheet {sheet!r}", *layout.notes))
-    batches = list(_row_batches(rows[layout.start :], layout.names, layout.start))
-    return _text_table(path, layout, lambda: iter(batches), reading.decimal)
-
-
-def _main_sheet(cells: dict[str, int]) -> str:
-    """The sheet that dwarfs the others, which then hold notes or totals."""
-    largest, *others = sorted(cells, key=cells.__getitem__, reverse=True)
-    if rivals := [name for name in others if 5 * cells[name] > cells[largest]]:
-        raise InputError(f"several sheets hold data ({listed([largest, *rivals])}); pass --sheet")
-    return largest
-
-
-def _cell_text(cell: object) -> str:
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)

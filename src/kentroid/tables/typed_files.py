@@ -42,8 +42,7 @@ def read_npy(path: Path, reading: Reading) -> Table:
         array = np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
         raise InputError(f"not a .npy file of numbers or text ({error})") from None
-    fields = array.dtype.names
-    return read_memory({name: array[name] for name in fields} if fields else array, str(path))
+    return read_memory(array, str(path))
 
 
 def read_parquet(path: Path, reading: Reading) -> Table:
@@ -55,11 +54,13 @@ def read_parquet(path: Path, reading: Reading) -> Table:
             size = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
             length = min(batch_length(len(names)), 4 * _CHUNK_BYTES * about.num_rows // (size + 1))
             for batch in file.iter_batches(max(length, 1), use_threads=False):
-                yield batch.rename_columns(names)
+                yield batch.rename_columns(names).cast(schema)
 
     schema = pyarrow.parquet.read_schema(path)
     names = unique_names(schema.names)
-    schema = pa.schema([field.with_name(name) for field, name in zip(schema, names, strict=True)])
+    # Arrow has few functions for string views.
+    types = [pa.string() if pa.types.is_string_view(kind) else kind for kind in schema.types]
+    schema = pa.schema(zip(names, types, strict=True))
     return Table(str(path), schema, batches)
 
 
