@@ -60,6 +60,13 @@ def test_fit_prints_json_alone_and_loads_no_heavy_library():
     assert not any(name in result.stderr for name in ("sklearn", "pandas.core", "scipy._lib"))
 
 
+def test_compiling_is_announced_once(folder, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(folder / "cache"))
+    call("fit in.csv -k 2 --save model")
+    cold, warm = (run("predict model in.csv -o out.csv").stderr for _ in range(2))
+    assert (cold.count("Compiling"), warm.count("Compiling")) == (1, 0)
+
+
 def test_help_loads_no_numeric_library():
     result = run("--help", "-X", "importtime")
     assert "inspect" in result.stdout

@@ -77,6 +77,16 @@ def test_predict_matches_columns_by_name_or_else_by_position():
         model.predict({"a": ["1", "ten"], "b": [1, 2]})
 
 
+def test_a_large_table_in_float32_gives_the_same_clusters(monkeypatch):
+    far = FRAME + 1e10
+    exact = kentroid.fit(far, 3)
+    monkeypatch.setattr("kentroid.tables.decide.LARGE", far.size)
+    narrow = kentroid.fit(far, 3)
+    assert (exact.preparation.dtype, narrow.preparation.dtype) == ("float64", "float32")
+    assert np.array_equal(narrow.predict(far), TRUTH)
+    assert narrow.cost == pytest.approx(exact.cost, rel=1e-6)
+
+
 def test_vector_columns_are_not_scaled():
     model = kentroid.fit({"id": [f"r{i}" for i in range(300)], "v": list(BLOBS)}, 3)
     assert model.centers["v"].to_pylist() == pytest.approx(kentroid.fit(BLOBS, 3).centers)

@@ -17,8 +17,7 @@ def array_preparation(table: Table) -> Preparation:
     if not table.matrix.size:
         raise InputError(f"{table.name}: there are no {'columns' if len(table.matrix) else 'rows'}")
     columns = tuple(Number(name, "unscaled") for name in table.schema.names)
-    single = np.can_cast(table.matrix.dtype, np.float32)
-    return Preparation(columns, "float32" if single else "float64", named=False)
+    return Preparation(columns, "float64", named=False)
 
 
 def block_bytes(rows: int, size: int) -> int:

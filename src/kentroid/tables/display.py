@@ -28,7 +28,7 @@ def decisions_text(preparation: Preparation, brief: bool = False) -> str:
         names = [_clipped(column.name, 32) for column in run]
         if brief and len(names) > 6:
             names = [f"{_clipped(names[0], 14)} to {_clipped(names[-1], 14)}"]
-        lines += [[name, kind, note] for name in names]
+        lines += [[name, kind, printable(note)] for name in names]
     if brief and (more := len(lines) - MOST_COLUMNS) > 0:
         rest = f"\nand {more:,} more lines, which `kentroid inspect` shows"
         return _aligned(lines[:MOST_COLUMNS]) + rest
