@@ -13,15 +13,24 @@ import numpy as np
 from kentroid.block import Array
 from kentroid.kernels.compiler import kernel, step
 from kentroid.kernels.rowwise import exact_loss
-from kentroid.kernels.scores import TILE, Staged, frame_tile, rank_scores, score_tile, stage_row
+from kentroid.kernels.scores import (
+    CHUNK,
+    Targets,
+    Tiles,
+    key_center,
+    key_distance,
+    rank_scores,
+    score_listed,
+    select,
+    stage_listed,
+)
+from kentroid.kernels.staging import TILE
 from kentroid.kernels.vector import (
-    MASK,
     Vector,
     absolute,
     bits,
     broadcast,
     gather,
-    holds_floats,
     item,
     load,
     low_bits,
@@ -32,34 +41,11 @@ from kentroid.kernels.vector import (
     scatter,
     sqrt,
     store,
-    transpose,
 )
-
-CHUNK = 512
-"""Rows staged together: they stay in cache while every group is scored."""
 
 _UP, _DOWN = np.float32(1 + 2**-21), np.float32(1 - 2**-21)
 _UNDERFLOW = np.float32(2**-100)
 _FARTHEST = np.float32(2**62)
-
-
-class Targets(NamedTuple):
-    """The centers, sorted into groups of equal size. A center's place in that order is its slot."""
-
-    exact: Array
-    numbers: Array
-    """The cluster number in each slot, which decides ties."""
-    staged: Staged
-    scale: float
-    slack: float
-    depth: int
-    """Words a row."""
-    group_size: int
-    mask: int
-    """Enough low bits to number the centers of a group."""
-    drift: Array
-    """How far each center has moved since the last pass."""
-    group_drift: Array
 
 
 class Bounds(NamedTuple):
@@ -74,19 +60,11 @@ class Bounds(NamedTuple):
 class Workspace(NamedTuple):
     """Buffers for one chunk of rows."""
 
-    origin: Array
-    """The frame's, in the rows' precision."""
-    staged: Staged
-    places: Array
-    """The rows of the chunk that need work."""
+    tiles: Tiles
     least: Array
     """The least lower bound over the groups."""
     floor: Array
     """A lower bound on the distance to the row's own center."""
-    raw: Array
-    """A tile in the rows' precision."""
-    tile: Array
-    scores: Array
     nearest: Array
     ranges: Array
     """For each lane: how near and how far its best center may be, how near the others,
@@ -99,43 +77,34 @@ def measure_drift(old: Array, targets: Targets) -> None:
     for slot in range(len(old)):
         drift = _above(exact_loss(old, slot, targets.exact, slot), targets.scale)
         group = slot // targets.group_size
-        targets.drift[slot], targets.group_drift[group] = (
-            drift,
-            max(targets.group_drift[group], drift),
-        )
+        targets.drift[slot] = drift
+        targets.group_drift[group] = max(targets.group_drift[group], drift)
 
 
 @kernel
 def assign(rows: Array, targets: Targets, bounds: Bounds, work: Workspace) -> bool:
     """Bring the slots up to date. Returns False if a row is not at a finite distance."""
-    finite = True
-    groups = len(targets.group_drift)
+    finite, groups, places = True, len(targets.group_drift), work.tiles.places
     for start in range(0, len(rows), CHUNK):
-        chunk, slots, upper = (
-            rows[start : start + CHUNK],
-            bounds.slots[start:],
-            bounds.upper[start:],
-        )
-        local = Bounds(slots, upper, bounds.lower[start // CHUNK])
+        chunk = rows[start : start + CHUNK]
+        local = Bounds(bounds.slots[start:], bounds.upper[start:], bounds.lower[start // CHUNK])
         _loosen(targets, local, len(chunk), work.least)
-        count = _select(work.least, upper, len(chunk), work.places)
+        count = select(work.least, local.upper, len(chunk), places)
         if groups > 1:
             _tighten(chunk, targets, local, count, work)
-            count = _select(work.least, upper, len(chunk), work.places)
-        if not holds_floats(work.tile):
-            for place in work.places[:count]:
-                stage_row(chunk, place, work.origin, targets.scale, work.staged, place)
+            count = select(work.least, local.upper, len(chunk), places)
+        stage_listed(chunk, count, targets.scale, work.tiles)
         for group in range(groups):
             if groups > 1:
-                count = _select(local.lower[group], upper, len(chunk), work.places)
+                count = select(local.lower[group], local.upper, len(chunk), places)
             for first in range(0, count, TILE):
                 pending = _score(chunk, targets, group, local, first, work)
                 pending &= low_bits(min(count - first, TILE))
                 while pending:
                     lane, pending = next_bit(pending)
-                    place = item(work.places, first + lane)
-                    if not _settle(targets, group, local, place, lane, work):
-                        finite &= _recheck(chunk, targets, group, local, place, lane, work)
+                    row = item(places, first + lane)
+                    if not _settle(targets, group, local, row, lane, work):
+                        finite &= _recheck(chunk, targets, group, local, row, lane, work)
     return finite
 
 
@@ -154,25 +123,9 @@ def _loosen(targets: Targets, bounds: Bounds, size: int, least: Array) -> None:
 
 
 @step
-def _select(lower: Array, upper: Array, size: int, places: Array) -> int:
-    """List the rows whose bounds cross, and repeat the last to fill its tile."""
-    count = np.uint64(0)
-    for first in range(0, size, MASK):
-        crossed = bits(load(lower, first, MASK) <= load(upper, first, MASK)) & low_bits(
-            size - first
-        )
-        while crossed:
-            offset, crossed = next_bit(crossed)
-            places[count] = first + offset
-            count += np.uint64(1)
-    store(places, count, broadcast(places[np.int64(count) - 1], TILE))
-    return int(np.int64(count))
-
-
-@step
 def _tighten(rows: Array, targets: Targets, bounds: Bounds, count: int, work: Workspace) -> None:
     """Measure the listed rows against their own centers. A row that has none keeps its bounds."""
-    for row in work.places[:count]:
+    for row in work.tiles.places[:count]:
         work.floor[row] = _FARTHEST
         if bounds.upper[row] < np.inf:
             loss = exact_loss(rows, row, targets.exact, bounds.slots[row])
@@ -185,16 +138,9 @@ def _score(
     rows: Array, targets: Targets, group: int, bounds: Bounds, first: int, work: Workspace
 ) -> Any:
     """Score the next tile of listed rows against a group. Returns the unsettled lanes."""
-    places = load(work.places, first, TILE)
-    if holds_floats(work.tile):
-        transpose(rows, places, work.raw, targets.depth)
-        norms = units = frame_tile(work.raw, targets.depth, work.origin, targets.scale, work.tile)
-    else:
-        transpose(work.staged.words, places, work.tile, work.staged.words.shape[1])
-        norms, units = gather(work.staged.norms, places), gather(work.staged.units, places)
-    slot = group * targets.group_size
+    places, slot = load(work.tiles.places, first, TILE), group * targets.group_size
     count = min(targets.group_size, len(targets.numbers) - slot)
-    score_tile(work.tile, targets.depth, units, targets.staged, slot, count, work.scores)
+    norms = score_listed(rows, first, targets, slot, count, work.tiles)
     nearest, near, far, others = _ranges(targets, slot, count, norms, work)
     if len(bounds.lower) > 1:
         scatter(bounds.lower[group], places, near)
@@ -211,12 +157,13 @@ def _ranges(
 ) -> tuple[Vector, ...]:
     """Turn a tile's scores into ranges of distance that hold whatever the rounding."""
     base = norms - norms * targets.slack - _UNDERFLOW
-    member, best, second = rank_scores(work.scores, count, base, targets.mask)
-    nearest, best = reinterpret(member + slot, np.uint32), maximum(best, 0)
+    best, second = rank_scores(work.tiles.scores, count, base, targets.mask)
+    nearest = key_center(best, targets.mask, slot)
     error = (norms + absolute(gather(targets.staged.norms, nearest))) * (2.5 * targets.slack)
-    near = minimum(sqrt(best), _FARTHEST)
-    far = minimum(sqrt(best * (1 + targets.mask * 2.0**-22) + error + 2 * _UNDERFLOW), np.inf)
-    others = minimum(sqrt(maximum(second, 0)), _FARTHEST)
+    # With the number's bits all set, the key is above the score that it rounded down.
+    most = maximum(reinterpret(best | targets.mask, np.float32), 0) + error + 2 * _UNDERFLOW
+    near, far = minimum(key_distance(best, targets.mask), _FARTHEST), minimum(sqrt(most), np.inf)
+    others = minimum(key_distance(second, targets.mask), _FARTHEST)
     store(work.nearest, 0, nearest)
     for line, values in enumerate((near, far, others, base)):
         store(work.ranges, (line, 0), values)
@@ -250,7 +197,7 @@ def _recheck(
     runner_up, unmeasured = np.inf, _FARTHEST * _FARTHEST
     first, base = group * targets.group_size, work.ranges[3, lane]
     for slot in range(first, min(first + targets.group_size, len(targets.numbers))):
-        rough = item(work.scores, (slot - first, lane)) + base
+        rough = item(work.tiles.scores, (slot - first, lane)) + base
         if slot == holder:
             continue
         if rough > reach:

@@ -1,4 +1,4 @@
-"""Exact losses: float64 differences along single rows."""
+"""Float64 arithmetic along single rows: exact losses, and lines of totals."""
 
 import numpy as np
 
@@ -43,3 +43,30 @@ def measure(rows: Array, centers: Array, labels: Array, losses: Array) -> None:
     """Each row's squared distance to its own center."""
     for row in range(len(rows)):
         losses[row] = exact_loss(rows, row, centers, labels[row])
+
+
+@kernel
+def add_lines(totals: Array, clusters: Array, lines: Array) -> None:
+    for line, cluster in enumerate(clusters):
+        for column in range(lines.shape[1]):
+            totals[cluster, column] += lines[line, column]
+
+
+@kernel
+def relative_shift(totals: Array, old: Array, new: Array) -> float:
+    """Total squared movement of the centers to the means, over the mean variance of the columns."""
+    moved = scatter = weight = 0.0
+    for cluster in range(len(new)):
+        weight += totals[cluster, WEIGHT]
+        within, gap = totals[cluster, COST], 0.0
+        for column in range(new.shape[1]):
+            gap += (new[cluster, column] - old[cluster, column]) ** 2
+        moved += gap
+        scatter += max(within - totals[cluster, WEIGHT] * gap, 0.0)
+    for column in range(new.shape[1]):
+        middle = 0.0
+        for cluster in range(len(new)):
+            middle += totals[cluster, WEIGHT] / weight * new[cluster, column]
+        for cluster in range(len(new)):
+            scatter += totals[cluster, WEIGHT] * (new[cluster, column] - middle) ** 2
+    return moved / (scatter / weight / new.shape[1]) if moved else 0.0

@@ -1,7 +1,5 @@
 """The filter: rough squared distances from a tile of rows to a group of centers.
 
-Rows and centers are staged alike: moved to the frame's origin, scaled, and narrowed to 32-bit
-words. A word is one float32 or, for wide rows, two int16, which multiply twice as fast.
 A score lies within `slack * (|row|² + |center|²)` of the truth, whatever the rounding.
 """
 
@@ -10,101 +8,122 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kentroid.block import Array
-from kentroid.kernels.compiler import kernel, step
+from kentroid.kernels.compiler import step
+from kentroid.kernels.staging import TILE, Staged, frame_tile, stage_row
 from kentroid.kernels.vector import (
-    LANES,
+    MASK,
     Vector,
     add_products,
+    bits,
     broadcast,
     convert,
+    gather,
     holds_floats,
     item,
     load,
-    load_first,
+    low_bits,
     maximum,
     minimum,
-    multiply_add,
+    next_bit,
+    prefetch,
     reinterpret,
-    round_to_pairs,
+    sqrt,
     store,
-    total,
+    transpose,
     zeros_like,
 )
 
-TILE = 2 * LANES
-"""Rows scored together, one to a lane."""
 PANEL = 5
 """Centers scored together: a tile by a panel fills ten of the sixteen AVX2 registers."""
-INT16_NORM = 32767.0
-"""The length of a row in int16. The product of two such rows fits an int32."""
+CHUNK = 512
+"""Rows staged together: they stay in cache while every group is scored."""
 
 
-class Staged(NamedTuple):
-    """Rows or centers as the filter reads them."""
+class Targets(NamedTuple):
+    """The centers, sorted into groups of equal size. A center's place in that order is its slot."""
 
+    exact: Array
+    numbers: Array
+    """The cluster number in each slot, which decides ties."""
+    staged: Staged
+    scale: float
+    slack: float
+    depth: int
+    """Words a row."""
+    group_size: int
+    mask: int
+    """Enough low bits to number the centers of a group."""
+    drift: Array
+    """How far each center has moved since the last pass."""
+    group_drift: Array
+
+
+class Tiles(NamedTuple):
+    """The filter's buffers, for one chunk of rows."""
+
+    origin: Array
+    """The frame's, in the rows' precision."""
+    places: Array
+    """The rows of the chunk that are to be scored."""
+    staged: Staged
+    raw: Array
+    """A tile in the rows' precision."""
     words: Array
-    norms: Array
-    """Squared lengths."""
-    units: Array
-    """What one step of a word is worth."""
+    scores: Array
 
 
 @step
-def _framed(rows: Array, row: int, column: int, origin: Array, scale: float) -> Vector:
-    remaining = rows.shape[1] - column
-    if remaining >= LANES:
-        values = load(rows, (row, column), LANES)
+def select(lower: Array, upper: Array, size: int, places: Array) -> int:
+    """List the rows where `lower <= upper`, and repeat the last to fill its tile."""
+    count = np.uint64(0)
+    for first in range(0, size, MASK):
+        crossed = bits(load(lower, first, MASK) <= load(upper, first, MASK))
+        crossed &= low_bits(size - first)
+        while crossed:
+            offset, crossed = next_bit(crossed)
+            places[count] = first + offset
+            count += np.uint64(1)
+    store(places, count, broadcast(places[np.int64(count) - 1], TILE))
+    return int(np.int64(count))
+
+
+@step
+def stage_listed(rows: Array, count: int, scale: float, tiles: Tiles) -> None:
+    """Rounding to int16 is done once for all groups. float32 tiles are staged as they are used."""
+    if not holds_floats(tiles.words):
+        for row in tiles.places[:count]:
+            stage_row(rows, row, tiles.origin, scale, tiles.staged, row)
+
+
+@step
+def score_listed(
+    rows: Array, first: int, targets: Targets, slot: int, count: int, tiles: Tiles
+) -> Vector:
+    """Score the listed rows from `first` on against `count` centers. Returns the rows' norms."""
+    places = load(tiles.places, first, TILE)
+    if holds_floats(tiles.words):
+        transpose(rows, places, tiles.raw, targets.depth)
+        _prefetch_tile(rows, tiles.places, first + TILE)
+        norms = units = frame_tile(
+            tiles.raw, targets.depth, tiles.origin, targets.scale, tiles.words
+        )
     else:
-        values = load_first(rows, (row, column), LANES, remaining)
-    return convert((values - load(origin, column, LANES)) * scale, np.float32)
-
-
-@step
-def stage_row(
-    rows: Array, row: int, origin: Array, scale: float, staged: Staged, place: int
-) -> None:
-    even = odd = broadcast(np.float32(0), LANES)
-    for column in range(0, rows.shape[1], LANES):
-        values = _framed(rows, row, column, origin, scale)
-        even, odd = odd, multiply_add(values, values, even)
-        if holds_floats(staged.words):
-            store(staged.words, (place, column), values)
-    norm = staged.norms[place] = total(even + odd)
-    if not holds_floats(staged.words):
-        unit = staged.units[place] = np.sqrt(norm + 1e-30) / INT16_NORM
-        for column in range(0, rows.shape[1], LANES):
-            values = _framed(rows, row, column, origin, scale) * (1 / unit)
-            store(staged.words, (place, column // 2), round_to_pairs(values))
-
-
-@kernel
-def stage_centers(
-    centers: Array, origin: Array, scale: float, slack: float, staged: Staged
-) -> None:
-    """Stage centers, and fold in the constants of |c|² - 2 x·c. Their norms become lower bounds."""
-    for center in range(len(centers)):
-        stage_row(centers, center, origin, -2 * scale, staged, center)
-        staged.norms[center] *= (1 - slack) / 4
-        if not staged.norms[center] < 2.0**120:
-            # Too far out for float32: this score is always the best, and is always rechecked.
-            staged.norms[center] = -np.inf
-            staged.words[center] = 0
-            staged.units[center] = 0
-
-
-@step
-def frame_tile(raw: Array, width: int, origin: Array, scale: float, tile: Array) -> Vector:
-    """Stage a tile of raw rows as float32, a column at a time, and return their norms."""
-    norms = broadcast(np.float32(0), TILE)
-    for column in range(width):
-        values = convert((load(raw, (column, 0), TILE) - item(origin, column)) * scale, np.float32)
-        store(tile, (column, 0), values)
-        norms = multiply_add(values, values, norms)
+        transpose(tiles.staged.words, places, tiles.words, tiles.staged.words.shape[1])
+        norms, units = gather(tiles.staged.norms, places), gather(tiles.staged.units, places)
+    _score_tile(tiles.words, targets.depth, units, targets.staged, slot, count, tiles.scores)
     return norms
 
 
 @step
-def score_tile(
+def _prefetch_tile(rows: Array, places: Array, first: int) -> None:
+    """Start fetching the next rows, to arrive while these are scored."""
+    if rows.strides[0] > 16:
+        for column in range(0, rows.shape[1], 64 // rows.itemsize):
+            prefetch(rows, load(places, first, TILE), column)
+
+
+@step
+def _score_tile(
     tile: Array, depth: int, units: Vector, centers: Staged, first: int, count: int, scores: Array
 ) -> None:
     """Store |c|² - 2 x·c for `count` centers from `first` on."""
@@ -132,10 +151,10 @@ def _dot_panel(tile: Array, depth: int, words: Array, center: int) -> Any:
 
 @step
 def rank_scores(scores: Array, count: int, base: Vector, mask: int) -> tuple[Vector, ...]:
-    """Each row's best center, and its best and second-best scores plus `base`, rounded down.
+    """Each row's best and second-best key: a score plus `base`, and the center's number.
 
     Positive floats sort as their bits do, and integer comparisons are the faster. The center's
-    number rides in the low bits that `mask` covers.
+    number takes the low bits that `mask` covers, which rounds the score down.
     """
     best = second = reinterpret(broadcast(np.float32(np.inf), TILE), np.int32)
     number = broadcast(np.int32(0), TILE)
@@ -143,8 +162,14 @@ def rank_scores(scores: Array, count: int, base: Vector, mask: int) -> tuple[Vec
         key = reinterpret(load(scores, (0, center * TILE), TILE) + base, np.int32) & ~mask | number
         best, second = minimum(key, best), minimum(maximum(key, best), second)
         number = number + 1
-    return (
-        best & mask,
-        reinterpret(best & ~mask, np.float32),
-        reinterpret(second & ~mask, np.float32),
-    )
+    return best, second
+
+
+@step
+def key_distance(key: Vector, mask: int) -> Vector:
+    return sqrt(maximum(reinterpret(key & ~mask, np.float32), 0))
+
+
+@step
+def key_center(key: Vector, mask: int, first: int) -> Vector:
+    return reinterpret((key & mask) + first, np.uint32)

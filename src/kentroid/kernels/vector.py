@@ -174,6 +174,14 @@ def scatter(emit: _Emitter, table: Any, indices: Any, values: Any) -> None:
         emit.builder.store(emit.builder.extract_element(values, _I32(lane)), address)
 
 
+@_primitive(lambda array, rows, column: types.none)
+def prefetch(emit: _Emitter, array: Any, rows: Any, column: Any) -> None:
+    """Ask for the cache line at this column of each of `rows`, a vector."""
+    for start in emit.addresses(array, rows):
+        address = emit.builder.bitcast(emit.builder.gep(start, [column]), cgutils.voidptr_t)
+        emit.call("llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+
+
 @_primitive(lambda source, rows, target, width: types.none)
 def transpose(emit: _Emitter, source: Any, rows: Any, target: Any, width: Any) -> None:
     """Copy the first `width` values of each of `rows`, a vector, into the columns of `target`.

@@ -49,7 +49,7 @@ def lloyd(
     while state.iteration < max_iter:
         cost = summary.cost
         # A refill that gained nothing is not tried again: only rounding separates those rows.
-        refill = not summary.weights.all() and 0 < cost < state.refilled_at
+        refill = np.count_nonzero(summary.weights) < summary.k and 0 < cost < state.refilled_at
         if state.converged and not refill:
             break
         centers = space.update(summary, aim)
@@ -63,7 +63,7 @@ def lloyd(
         state = State(centers, state.iteration + 1, converged, summary.sizes, history, refilled_at)
         if watch:
             watch(state)
-        if not np.array_equal(centers, aim.centers):
+        if not (converged and np.array_equal(centers, aim.centers)):
             aim = space.aim(centers, aim)
             summary = run_pass(space, data, aim)
     return Outcome(state, aim, summary)

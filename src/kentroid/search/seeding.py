@@ -19,26 +19,40 @@ def kmeans_plus_plus(
     rng: np.random.Generator,
     trials: int | None = None,
 ) -> Array:
-    """Greedy k-means++: each center is the best of a few rows drawn by their loss so far.
-
-    Candidates for many centers are measured in one round. With too few distinct rows, the
-    first center repeats.
-    """
-    trials = trials or 2 + int(np.log(k))
+    """Greedy k-means++. With too few distinct rows, the first center repeats."""
     picks = np.repeat(draw_by(sample.weights, 1, rng), k)
-    nearest = space.losses(sample.rows, space.centers_at(sample.rows[picks[:1]]))[0].astype(
+    losses = space.losses(sample.rows, space.centers_at(sample.rows[picks[:1]]))[0].astype(
         np.float64
     )
-    count = 1
-    while count < k and (odds := nearest * sample.weights).any():
-        batch = min(1 + count // 4, k - count + 1, _MOST_LOSSES // (trials * len(sample)) + 1)
-        pool = draw_by(odds, batch * trials, rng)
-        bars = nearest[pool] * rng.random(len(pool))
-        losses = np.ascontiguousarray(
-            space.losses(sample.rows, space.centers_at(sample.rows[pool]))
-        )
-        count += pick_greedily(pool, bars, losses, sample.weights, trials, nearest, picks[count:])
+    more = pick_rows(space, sample, losses, k - 1, trials or 2 + int(np.log(k)), rng, placed=1)
+    picks[1 : 1 + len(more)] = more
     return space.centers_at(sample.rows[picks])
+
+
+def pick_rows(
+    space: Space[Any, Any],
+    sample: Block,
+    losses: Floats,
+    count: int,
+    trials: int,
+    rng: np.random.Generator,
+    placed: int,
+) -> Array:
+    """Rows for up to `count` more centers, each the best of a few that are drawn by their loss.
+
+    `losses` is lowered as they are picked. The more centers are `placed`, the less one more
+    changes the odds, and the more candidates can be measured in a single round.
+    """
+    picks, done = np.empty(count, np.intp), 0
+    while done < count and (odds := losses * sample.weights).any():
+        batch = min(
+            1 + (placed + done) // 3, count - done, 1 + _MOST_LOSSES // (trials * len(sample))
+        )
+        pool = draw_by(odds, batch * trials + batch // 2, rng)
+        bars = losses[pool] * rng.random(len(pool))
+        table = np.ascontiguousarray(space.losses(sample.rows, space.centers_at(sample.rows[pool])))
+        done += pick_greedily(pool, bars, table, sample.weights, trials, losses, picks[done:])
+    return picks[:done]
 
 
 def random_rows(space: Space[Any, Any], sample: Block, k: int, rng: np.random.Generator) -> Array:

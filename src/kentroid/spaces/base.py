@@ -1,14 +1,15 @@
 """The contract between spaces and searches."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Generic, Self, TypeVar
+from dataclasses import dataclass, field
+from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
 from kentroid.block import Array, Block, Floats, Rows
-from kentroid.kernels.rowwise import COST, SIZE, WEIGHT
+from kentroid.kernels.rowwise import COST, SIZE, WEIGHT, add_lines
 
 
 @dataclass(eq=False)
@@ -28,22 +29,20 @@ class Summary:
     k: int
     clusters: Array
     totals: Floats
+    complete: bool = field(default=False, kw_only=True)
+    """Whether there is a line for every cluster, in order."""
 
     def merge(self, other: Self) -> Self:
         """Add another summary into this one."""
-        if np.array_equal(self.clusters, other.clusters):
-            self.totals += other.totals
-        else:
-            self.by_cluster()[other.clusters] += other.totals
+        add_lines(self.by_cluster(), other.clusters, other.totals)
         return self
 
     def by_cluster(self) -> Floats:
         """The totals of all k clusters, in order."""
-        every = np.arange(self.k)
-        if not np.array_equal(self.clusters, every):
+        if not self.complete:
             totals = np.zeros((self.k, self.totals.shape[1]))
-            totals[self.clusters] = self.totals
-            self.clusters, self.totals = every, totals
+            add_lines(totals, self.clusters, self.totals)
+            self.clusters, self.totals, self.complete = np.arange(self.k), totals, True
         return self.totals
 
     @property
@@ -60,7 +59,37 @@ class Summary:
 
     @property
     def cost(self) -> float:
-        return float(self.costs.sum())
+        return math.fsum(self.totals[:, COST].tolist())
+
+
+@dataclass(eq=False)
+class Partition:
+    """A solution on rows in memory: each row's cluster and its runner-up, with their losses."""
+
+    centers: Array
+    labels: Array
+    runners: Array
+    losses: Floats
+    runner_losses: Floats
+    cost: float
+    work: float
+    """What refining it took, in about nanoseconds of one core. It is counted, never timed."""
+
+    @property
+    def k(self) -> int:
+        return len(self.centers)
+
+
+class Refiner(Protocol):
+    """Settles centers on one sample. It may be called from several threads at once."""
+
+    def __call__(
+        self, parent: Partition | None, kept: Array, fresh: Array, tolerance: float
+    ) -> Partition:
+        """Start from the parent's `kept` centers, then the `fresh` ones.
+
+        Stop once a round gains less than `tolerance` times all that was gained before.
+        """
 
 
 AimType = TypeVar("AimType", bound=Aim)
@@ -109,6 +138,10 @@ class Space(ABC, Generic[AimType, SummaryType]):
     @abstractmethod
     def losses(self, rows: Rows, centers: Array) -> Array:
         """Every loss, centers by rows, as float32 or float64. Callers keep it small."""
+
+    def refiner(self, sample: Block) -> Refiner | None:
+        """A local search that is stronger or faster than Lloyd's iteration, if there is one."""
+        return None
 
     def distance(self, losses: Array) -> Array:
         """Losses as the distances that users see."""

@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 from kentroid.block import Array, Block, Floats, read_only
 from kentroid.errors import InputError
 from kentroid.kernels import nearest, pairwise, rowwise, sums
+from kentroid.kernels.scores import Targets
 from kentroid.spaces.base import Aim, Space, Summary
+from kentroid.spaces.hartigan import Hartigan
 from kentroid.spaces.ledger import open_ledger
 from kentroid.spaces.targets import Frame, open_bounds, padded, workspace
 
@@ -30,7 +32,7 @@ def as_rows(array: ArrayLike) -> Array:
 @dataclass(eq=False)
 class EuclideanAim(Aim):
     frame: Frame
-    targets: nearest.Targets
+    targets: Targets
     follows: bytes | None
     """The identity of the aim from which drift is measured."""
     identity: bytes = field(default_factory=lambda: os.urandom(16))
@@ -93,7 +95,7 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
             return scratch
         block.scratch = None  # Bounds that an error leaves half updated must not be used.
         if not scratch or scratch.aim != aim.follows:
-            rows = read_only(block.rows if aim.frame.single else np.asarray(block.rows, np.float64))
+            rows = aim.frame.readable(block.rows)
             scratch = _Scratch(
                 rows, open_bounds(len(rows), aim.targets), workspace(rows, aim.frame, aim.targets)
             )
@@ -107,15 +109,8 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
         return np.divide(totals, weights, out=aim.centers.copy(), where=weights > 0)
 
     def shift(self, summary: Summary, old: Array, new: Array) -> float:
-        """Total squared movement over the mean variance of the columns."""
-        moved = np.einsum("ij,ij->i", gap := new - old, gap)
-        if not moved.any():
-            return 0.0
-        shares = summary.weights / summary.weights.sum()
-        within = max(summary.cost / summary.weights.sum() - (shares * moved).sum(), 0.0)
-        apart = new - np.einsum("i,ij->j", shares, new)
-        variance = (within + np.einsum("i,ij,ij->", shares, apart, apart)) / new.shape[1]
-        return float(moved.sum() / variance) if variance else np.inf
+        old, new = np.ascontiguousarray(old), np.ascontiguousarray(new)
+        return rowwise.relative_shift(summary.by_cluster(), old, new)
 
     def finish(self, centers: Array) -> Array:
         return centers.astype(self.dtype, copy=False)
@@ -136,6 +131,9 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
         strip = np.empty((rows.shape[1], pairwise.STRIP), dtype)
         pairwise.squared_distances(centers.astype(dtype), read_only(rows), strip, out)
         return out[:, : len(rows)]
+
+    def refiner(self, sample: Block) -> Hartigan:
+        return Hartigan(sample)
 
     def distance(self, losses: Array) -> Array:
         distances: Array = np.sqrt(losses)

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kentroid.block import Array, Floats
-from kentroid.kernels.nearest import CHUNK, Bounds, Targets, Workspace
-from kentroid.kernels.scores import INT16_NORM, PANEL, TILE, Staged, stage_centers
+from kentroid.block import Array, Floats, read_only
+from kentroid.kernels.nearest import Bounds, Workspace
+from kentroid.kernels.scores import CHUNK, PANEL, Targets, Tiles
+from kentroid.kernels.staging import INT16_NORM, TILE, Staged, stage_centers
 from kentroid.kernels.vector import LANES
 
 
@@ -38,6 +39,13 @@ class Frame:
         origin[:width] = middle.astype(np.float32) if single else middle
         return cls(origin, 2.0**exponent, single, width >= 24 and k >= 48, _group_size(k, width))
 
+    def ungrouped(self, k: int) -> "Frame":
+        return Frame(self.origin, self.scale, self.single, self.int16, padded(k, PANEL))
+
+    def readable(self, rows: Array) -> Array:
+        """The rows in a precision that this frame can work in."""
+        return read_only(rows if self.single else np.asarray(rows, np.float64))
+
     def sort(self, centers: Floats) -> Array:
         """An order in which each run of `group_size` centers lies close together."""
         return _bisect(centers, np.arange(len(centers)), self.group_size)
@@ -45,7 +53,7 @@ class Frame:
     def targets(self, centers: Floats, numbers: Array) -> Targets:
         k, width = centers.shape
         exact = np.zeros((k, len(self.origin)))
-        exact[:, :width] = centers[numbers]
+        exact[:, :width] = centers.take(numbers, axis=0)
         slack = (2 * width + 32) * 2.0**-24 + self.int16 * 1.1 * width**0.5 / INT16_NORM
         depth = -(-width // 2) if self.int16 else width
         shape = padded(k, PANEL), padded(depth, LANES)
@@ -91,19 +99,24 @@ def open_bounds(rows: int, targets: Targets) -> Bounds:
     )
 
 
-def workspace(rows: Array, frame: Frame, targets: Targets) -> Workspace:
-    words = targets.staged.words
-    norms, units, least, floor = np.zeros((4, CHUNK), np.float32)
-    staged = np.empty((min(len(rows), CHUNK) * frame.int16, words.shape[1]), words.dtype)
-    return Workspace(
+def tiles(rows: Array, frame: Frame, targets: Targets) -> Tiles:
+    depth, dtype = targets.staged.words.shape[1], targets.staged.words.dtype
+    staged = np.empty((min(len(rows), CHUNK) * frame.int16, depth), dtype)
+    return Tiles(
         origin=frame.origin.astype(rows.dtype),
-        staged=Staged(staged, norms, units),
-        places=np.zeros(CHUNK + TILE, np.uint32),
-        least=least,
-        floor=floor,
-        raw=_aligned((0 if frame.int16 else words.shape[1], TILE), rows.dtype),
-        tile=_aligned((words.shape[1], TILE), words.dtype),
+        places=np.zeros(CHUNK + 2 * TILE, np.uint32),
+        staged=Staged(staged, np.empty(CHUNK, np.float32), np.empty(CHUNK, np.float32)),
+        raw=_aligned((0 if frame.int16 else depth, TILE), rows.dtype),
+        words=_aligned((depth, TILE), dtype),
         scores=_aligned((targets.group_size, TILE), np.dtype(np.float32)),
+    )
+
+
+def workspace(rows: Array, frame: Frame, targets: Targets) -> Workspace:
+    return Workspace(
+        tiles(rows, frame, targets),
+        least=np.zeros(CHUNK, np.float32),
+        floor=np.zeros(CHUNK, np.float32),
         nearest=np.empty(TILE, np.uint32),
         ranges=np.empty((4, TILE), np.float32),
     )

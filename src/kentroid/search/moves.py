@@ -1,0 +1,94 @@
+"""The moves that the swap search and the colony make on a sample, in any space."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from kentroid.block import Array, Block
+from kentroid.kernels.sampling import removal_costs
+from kentroid.search.refine import LloydRefiner
+from kentroid.search.seeding import pick_rows
+from kentroid.spaces.base import Partition, Space
+
+ROUGH, FINE = 0.03, 1e-3
+TRIALS = 3
+NEAR = 0.1
+
+
+@dataclass
+class Mover:
+    """Makes moves with one stream of random numbers, and counts their work."""
+
+    space: Space[Any, Any]
+    sample: Block
+    rng: np.random.Generator
+    work: float = field(default=0.0, init=False)
+
+    def __post_init__(self) -> None:
+        self._refiner = self.space.refiner(self.sample) or LloydRefiner(self.space, self.sample)
+
+    def settle(self, centers: Array, tolerance: float = FINE) -> Partition:
+        """The local optimum below these centers."""
+        return self._refine(None, np.arange(0), centers, tolerance)
+
+    def polish(self, partition: Partition, tolerance: float = FINE) -> Partition:
+        return self._refine(partition, np.arange(partition.k), partition.centers[:0], tolerance)
+
+    def split(self, partition: Partition, count: int) -> Partition:
+        """Add centers where they remove the most error. Fewer, if no error is left."""
+        rows = pick_rows(
+            self.space, self.sample, partition.losses.copy(), count, TRIALS, self.rng, partition.k
+        )
+        self.work += 3e4 + count * TRIALS * len(self.sample) * (1 + self.sample.rows.shape[1] / 16)
+        fresh = self.space.centers_at(self.sample.rows[rows])
+        return self._refine(partition, np.arange(partition.k), fresh, ROUGH)
+
+    def remove(self, partition: Partition, count: int, noise: float = 0.0) -> Partition:
+        """Drop the centers that are missed least, but not both a center and its heir."""
+        costs, heirs = np.zeros(partition.k), np.zeros((2, partition.k), np.int64)
+        gaps = partition.runner_losses - partition.losses
+        removal_costs(partition.labels, partition.runners, gaps, self.sample.weights, costs, heirs)
+        if noise:
+            costs *= np.exp(self.rng.normal(0, noise, partition.k))
+        order, heir_of = np.argsort(costs, kind="stable").tolist(), heirs[0].tolist()
+        dropped: set[int] = set()
+        spared: set[int] = set()
+        for cluster in order:
+            if len(dropped) < count and cluster not in spared and heir_of[cluster] not in dropped:
+                dropped.add(cluster)
+                spared.add(heir_of[cluster])
+        kept = np.array([cluster for cluster in range(partition.k) if cluster not in dropped])
+        return self._refine(partition, kept, partition.centers[:0], ROUGH)
+
+    def resize(self, partition: Partition, k: int, noise: float = 0.0) -> Partition:
+        while partition.k > k:
+            partition = self.remove(partition, partition.k - k, noise)
+        return self.split(partition, k - partition.k) if partition.k < k else partition
+
+    def split_and_remove(self, partition: Partition, count: int, noise: float = 0.0) -> Partition:
+        return self.better(partition, self.resize(self.split(partition, count), partition.k, noise))
+
+    def follow(self, partition: Partition, leader: Partition) -> Partition:
+        """Take the leader's centers inside a random ball, keep the rest, and repair the count."""
+        middle = self.sample.rows[self.rng.integers(len(self.sample), size=1)]
+        theirs, ours = (self.space.losses(middle, p.centers)[:, 0] for p in (leader, partition))
+        radius = np.sort(theirs)[self.rng.integers(max(leader.k * 3 // 4, 1))]
+        crossed = self._refine(
+            partition, np.flatnonzero(ours > radius), leader.centers[theirs <= radius], ROUGH
+        )
+        return self.better(partition, self.resize(crossed, partition.k))
+
+    def better(self, partition: Partition, trial: Partition) -> Partition:
+        """The trial if it wins, else the partition. Only a trial with a chance is polished."""
+        if trial.k != partition.k or trial.cost > partition.cost * (1 + NEAR / partition.k):
+            return partition
+        trial = self.polish(trial)
+        return trial if trial.cost < partition.cost * (1 - 1e-9) else partition
+
+    def _refine(
+        self, parent: Partition | None, kept: Array, fresh: Array, tolerance: float
+    ) -> Partition:
+        partition = self._refiner(parent, kept, fresh, tolerance)
+        self.work += partition.work
+        return partition

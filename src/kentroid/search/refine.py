@@ -1,0 +1,64 @@
+"""The local search of a space that has none: Lloyd, on the rows that a move affects."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kentroid.block import Array, Block
+from kentroid.engines.local import LocalDataset
+from kentroid.kernels.sampling import rank_two
+from kentroid.search.lloyd import State, lloyd
+from kentroid.spaces.base import Partition, Space
+
+_MOST_LOSSES = 2**20
+
+
+@dataclass(frozen=True)
+class LloydRefiner:
+    space: Space[Any, Any]
+    sample: Block
+
+    def __call__(
+        self, parent: Partition | None, kept: Array, fresh: Array, tolerance: float
+    ) -> Partition:
+        centers = np.concatenate([parent.centers[kept], fresh]) if parent else fresh.copy()
+        clusters, rows = np.arange(len(centers)), np.arange(len(self.sample))
+        if parent and (len(fresh) or len(kept) < parent.k):
+            clusters, rows = self._affected(parent, kept, fresh)
+        passes = 0
+        if len(rows) and len(clusters):
+            region = LocalDataset(
+                [Block(self.sample.rows[rows], self.sample.weights[rows])], len(rows), 1
+            )
+            rounds = int(min(1 / max(tolerance, 1e-9) ** 0.5, 100))
+            state = lloyd(
+                self.space, region, State(centers[clusters]), rounds, tolerance / 10
+            ).state
+            centers[clusters], passes = state.centers, state.iteration + 1
+        labels, runners, losses, runner_losses = self._rank(centers)
+        width = self.sample.rows.shape[1]
+        pairs = passes * len(rows) * (len(clusters) + 8) + len(self.sample) * len(centers)
+        work = (passes + 2) * 1.5e5 + pairs * (1 + width / 8) + passes * 10 * centers.size
+        cost = float((losses * self.sample.weights).sum())
+        return Partition(centers, labels, runners, losses, runner_losses, cost, work)
+
+    def _affected(self, parent: Partition, kept: Array, fresh: Array) -> tuple[Array, Array]:
+        """The clusters that gain or lose rows, by their new numbers, and all the rows of those."""
+        dropped = np.ones(parent.k, np.bool_)
+        dropped[kept] = False
+        touched = dropped.copy()
+        touched[parent.runners[dropped[parent.labels]]] = True
+        if len(fresh):
+            drawn = self.space.losses(self.sample.rows, fresh).min(axis=0) < parent.losses
+            touched[parent.labels[drawn]] = True
+        clusters = np.flatnonzero(np.append(touched[kept], np.ones(len(fresh), np.bool_)))
+        return clusters, np.flatnonzero(touched[parent.labels])
+
+    def _rank(self, centers: Array) -> tuple[Array, ...]:
+        size, length = len(self.sample), max(_MOST_LOSSES // len(centers), 16)
+        ranking = (*np.zeros((2, size), np.uint32), *np.full((2, size), np.inf))
+        for start in range(0, size, length):
+            losses = self.space.losses(self.sample.rows[start : start + length], centers)
+            rank_two(np.ascontiguousarray(losses), *(column[start:] for column in ranking))
+        return ranking

@@ -1,0 +1,68 @@
+"""The Euclidean space's local search, for rows in memory."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kentroid.block import Array, Block, read_only
+from kentroid.kernels import hartigan
+from kentroid.kernels.hartigan import Clusters, Members
+from kentroid.kernels.scores import CHUNK
+from kentroid.spaces.base import Partition
+from kentroid.spaces.targets import Frame, padded, tiles
+
+
+@dataclass(eq=False)
+class _Partition(Partition):
+    members: Members
+    frame: Frame
+
+
+@dataclass(frozen=True)
+class Hartigan:
+    sample: Block
+
+    def __call__(
+        self, parent: Partition | None, kept: Array, fresh: Array, tolerance: float
+    ) -> Partition:
+        size, weights = len(self.sample), read_only(self.sample.weights)
+        centers = np.concatenate([parent.centers[kept], fresh]) if parent else fresh
+        k, width = centers.shape
+        frame = parent.frame if isinstance(parent, _Partition) else Frame.around(centers)
+        targets, rows = (
+            frame.ungrouped(k).targets(centers, np.arange(k)),
+            frame.readable(self.sample.rows),
+        )
+
+        members = _blank_members(size, k)
+        clusters = Clusters(
+            np.zeros(k + 1),
+            np.zeros(k + 1, np.float32),
+            np.zeros(k + 1, np.bool_),
+            targets.exact.copy(),
+        )
+        if isinstance(parent, _Partition):
+            places = np.full(parent.k, k, np.uint32)
+            places[kept] = np.arange(len(kept))
+            hartigan.inherit(parent.members, places, weights, members, clusters.masses)
+        hartigan.wake_hosts(targets.exact, len(kept), clusters.travel)
+        buffers = tiles(rows, frame, targets), tolerance, np.zeros((2, CHUNK), np.float32)
+        cost, sweeps, scans, weighings = hartigan.settle(
+            rows, weights, members, clusters, targets, frame.origin, *buffers
+        )
+
+        scan = 10 + width / 2 + k * (0.2 + targets.depth / 40)
+        work = 1e5 + size * (8 + sweeps) + scans * scan + weighings * (12 + width / 3)
+        labels, runners, losses, runner_losses = (column[:size] for column in members[:4])
+        centers = targets.exact[:, :width].copy()
+        return _Partition(
+            centers, labels, runners, losses, runner_losses, cost, work, members, frame
+        )
+
+
+def _blank_members(size: int, k: int) -> Members:
+    """Rows that belong to no cluster."""
+    length = padded(size, CHUNK)
+    numbers, losses = np.full((2, length), k, np.uint32), np.empty((2, length))
+    travel = np.zeros((2, length), np.float32)
+    return Members(numbers[0], numbers[1], losses[0], losses[1], travel[0], travel[1])
