@@ -5,8 +5,10 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from threading import Lock
+from typing import Generic
 
 from kentroid.engines.base import Item, Result
 from kentroid.errors import InputError
@@ -53,18 +55,43 @@ if hasattr(os, "register_at_fork"):
 def ordered_map(
     task: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
-    """Yield results in order, holding at most two items a thread. Tasks must not nest calls."""
+    """Yield results in order, holding at most two items a thread. The caller is one of them."""
     if threads == 1:
         yield from map(task, items)
         return
-    pending: deque[Future[Result]] = deque()
+    jobs: deque[_Job[Result]] = deque()
     try:
         for item in items:
-            pending.append(_pool(threads).submit(task, item))
-            if len(pending) >= 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+            jobs.append(_Job(partial(task, item)))
+            _pool(threads - 1).submit(jobs[-1].run)
+            if len(jobs) >= 2 * threads:
+                yield _oldest_result(jobs)
+        while jobs:
+            yield _oldest_result(jobs)
     finally:
-        for future in pending:
-            future.cancel()
+        for job in jobs:
+            job.claim.acquire(blocking=False)
+
+
+class _Job(Generic[Result]):
+    """A call that runs on whichever thread claims it first."""
+
+    def __init__(self, call: Callable[[], Result]) -> None:
+        self.call, self.claim = call, Lock()
+        self.future: Future[Result] = Future()
+
+    def run(self) -> None:
+        if self.claim.acquire(blocking=False):
+            try:
+                self.future.set_result(self.call())
+            except Exception as error:
+                self.future.set_exception(error)
+
+
+def _oldest_result(jobs: deque[_Job[Result]]) -> Result:
+    """Work rather than wait: waking a sleeping thread takes as long as a small block does."""
+    for job in jobs:
+        if jobs[0].future.done():
+            break
+        job.run()
+    return jobs.popleft().future.result()

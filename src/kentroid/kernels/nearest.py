@@ -6,13 +6,13 @@ where the bounds cross is a group scored, and only where scores come within thei
 other is a distance measured exactly. Bounds are float32, in the frame's scale, rounded outward.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from kentroid.block import Array
 from kentroid.kernels.compiler import kernel, step
-from kentroid.kernels.rowwise import exact_loss
+from kentroid.kernels.rowwise import exact_loss, prefetch_row
 from kentroid.kernels.scores import (
     CHUNK,
     Targets,
@@ -84,28 +84,29 @@ def measure_drift(old: Array, targets: Targets) -> None:
 @kernel
 def assign(rows: Array, targets: Targets, bounds: Bounds, work: Workspace) -> bool:
     """Bring the slots up to date. Returns False if a row is not at a finite distance."""
-    finite, groups, places = True, len(targets.group_drift), work.tiles.places
+    finite, groups = True, len(targets.group_drift)
     for start in range(0, len(rows), CHUNK):
         chunk = rows[start : start + CHUNK]
         local = Bounds(bounds.slots[start:], bounds.upper[start:], bounds.lower[start // CHUNK])
-        _loosen(targets, local, len(chunk), work.least)
-        count = select(work.least, local.upper, len(chunk), places)
-        if groups > 1:
-            _tighten(chunk, targets, local, count, work)
-            count = select(work.least, local.upper, len(chunk), places)
+        count = _list_doubtful(chunk, targets, local, work)
         stage_listed(chunk, count, targets.scale, work.tiles)
         for group in range(groups):
             if groups > 1:
-                count = select(local.lower[group], local.upper, len(chunk), places)
+                count = select(local.lower[group], local.upper, len(chunk), work.tiles.places)
             for first in range(0, count, TILE):
-                pending = _score(chunk, targets, group, local, first, work)
-                pending &= low_bits(min(count - first, TILE))
-                while pending:
-                    lane, pending = next_bit(pending)
-                    row = item(places, first + lane)
-                    if not _settle(targets, group, local, row, lane, work):
-                        finite &= _recheck(chunk, targets, group, local, row, lane, work)
+                finite &= _contest(chunk, first, count, targets, group, local, work)
     return finite
+
+
+@step
+def _list_doubtful(rows: Array, targets: Targets, bounds: Bounds, work: Workspace) -> int:
+    """List the rows whose bounds no longer prove their center."""
+    _loosen(targets, bounds, len(rows), work.least)
+    count = select(work.least, bounds.upper, len(rows), work.tiles.places)
+    if len(bounds.lower) == 1:
+        return count
+    _tighten(rows, targets, bounds, count, work)
+    return select(work.least, bounds.upper, len(rows), work.tiles.places)
 
 
 @step
@@ -125,7 +126,8 @@ def _loosen(targets: Targets, bounds: Bounds, size: int, least: Array) -> None:
 @step
 def _tighten(rows: Array, targets: Targets, bounds: Bounds, count: int, work: Workspace) -> None:
     """Measure the listed rows against their own centers. A row that has none keeps its bounds."""
-    for row in work.tiles.places[:count]:
+    for place, row in enumerate(work.tiles.places[:count]):
+        prefetch_row(rows, item(work.tiles.places, place + 2))
         work.floor[row] = _FARTHEST
         if bounds.upper[row] < np.inf:
             loss = exact_loss(rows, row, targets.exact, bounds.slots[row])
@@ -134,21 +136,35 @@ def _tighten(rows: Array, targets: Targets, bounds: Bounds, count: int, work: Wo
 
 
 @step
-def _score(
-    rows: Array, targets: Targets, group: int, bounds: Bounds, first: int, work: Workspace
-) -> Any:
-    """Score the next tile of listed rows against a group. Returns the unsettled lanes."""
+def _contest(
+    rows: Array,
+    first: int,
+    listed: int,
+    targets: Targets,
+    group: int,
+    bounds: Bounds,
+    work: Workspace,
+) -> bool:
+    """Let a group compete for a tile of the listed rows. Returns False if a row is not finite."""
     places, slot = load(work.tiles.places, first, TILE), group * targets.group_size
     count = min(targets.group_size, len(targets.numbers) - slot)
     norms = score_listed(rows, first, targets, slot, count, work.tiles)
     nearest, near, far, others = _ranges(targets, slot, count, norms, work)
     if len(bounds.lower) > 1:
         scatter(bounds.lower[group], places, near)
-        return bits(near <= gather(bounds.upper, places))
-    scatter(bounds.slots, places, nearest)
-    scatter(bounds.upper, places, far)
-    scatter(bounds.lower[0], places, others)
-    return ~bits(far < others)
+        pending = bits(near <= gather(bounds.upper, places))
+    else:
+        scatter(bounds.slots, places, nearest)
+        scatter(bounds.upper, places, far)
+        scatter(bounds.lower[0], places, others)
+        pending = ~bits(far < others)
+    pending, finite = pending & low_bits(min(listed - first, TILE)), True
+    while pending:
+        lane, pending = next_bit(pending)
+        row = item(work.tiles.places, first + lane)
+        if not _settle(targets, group, bounds, row, lane, work):
+            finite &= _recheck(rows, targets, group, bounds, row, lane, work)
+    return finite
 
 
 @step

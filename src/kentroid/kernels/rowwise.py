@@ -11,11 +11,19 @@ from kentroid.kernels.vector import (
     convert,
     load,
     load_first,
+    prefetch,
     total,
 )
 
 COST, WEIGHT, SIZE = -3, -2, -1
 """A cluster's line of totals ends with these."""
+
+
+@step
+def prefetch_row(rows: Array, row: int) -> None:
+    for column in range(0, rows.shape[1], 64 // rows.itemsize):
+        prefetch(rows, (row, column))
+    prefetch(rows, (row, rows.shape[1] - 1))
 
 
 @step

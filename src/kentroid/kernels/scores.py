@@ -9,6 +9,7 @@ import numpy as np
 
 from kentroid.block import Array
 from kentroid.kernels.compiler import step
+from kentroid.kernels.rowwise import prefetch_row
 from kentroid.kernels.staging import TILE, Staged, frame_tile, stage_row
 from kentroid.kernels.vector import (
     MASK,
@@ -25,7 +26,6 @@ from kentroid.kernels.vector import (
     maximum,
     minimum,
     next_bit,
-    prefetch,
     reinterpret,
     sqrt,
     store,
@@ -91,7 +91,8 @@ def select(lower: Array, upper: Array, size: int, places: Array) -> int:
 def stage_listed(rows: Array, count: int, scale: float, tiles: Tiles) -> None:
     """Rounding to int16 is done once for all groups. float32 tiles are staged as they are used."""
     if not holds_floats(tiles.words):
-        for row in tiles.places[:count]:
+        for place, row in enumerate(tiles.places[:count]):
+            prefetch_row(rows, item(tiles.places, place + 2))
             stage_row(rows, row, tiles.origin, scale, tiles.staged, row)
 
 
@@ -103,7 +104,9 @@ def score_listed(
     places = load(tiles.places, first, TILE)
     if holds_floats(tiles.words):
         transpose(rows, places, tiles.raw, targets.depth)
-        _prefetch_tile(rows, tiles.places, first + TILE)
+        if rows.strides[0] > 16:  # Narrower rows share lines, which the hardware fetches ahead.
+            for place in range(first + TILE, first + 2 * TILE):
+                prefetch_row(rows, item(tiles.places, place))
         norms = units = frame_tile(
             tiles.raw, targets.depth, tiles.origin, targets.scale, tiles.words
         )
@@ -112,14 +115,6 @@ def score_listed(
         norms, units = gather(tiles.staged.norms, places), gather(tiles.staged.units, places)
     _score_tile(tiles.words, targets.depth, units, targets.staged, slot, count, tiles.scores)
     return norms
-
-
-@step
-def _prefetch_tile(rows: Array, places: Array, first: int) -> None:
-    """Start fetching the next rows, to arrive while these are scored."""
-    if rows.strides[0] > 16:
-        for column in range(0, rows.shape[1], 64 // rows.itemsize):
-            prefetch(rows, load(places, first, TILE), column)
 
 
 @step

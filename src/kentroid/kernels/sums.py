@@ -11,7 +11,7 @@ import numpy as np
 
 from kentroid.block import Array
 from kentroid.kernels.compiler import kernel, step
-from kentroid.kernels.rowwise import COST, SIZE, WEIGHT, exact_loss, load_doubles
+from kentroid.kernels.rowwise import COST, SIZE, WEIGHT, exact_loss, load_doubles, prefetch_row
 from kentroid.kernels.vector import (
     DOUBLES,
     LANES,
@@ -81,8 +81,15 @@ def tally(
     Returns how many do. `places` gets the line of each slot, or -1.
     """
     for first in range(0, len(rows), MASK):
-        moved = ~bits(load(slots, first, MASK) == load(ledger.slots, first, MASK))
-        moved &= low_bits(len(rows) - first)
+        ahead = (
+            _moved(slots, ledger, first + MASK, len(rows))
+            if first + MASK < len(rows)
+            else np.uint64(0)
+        )
+        while ahead:
+            offset, ahead = next_bit(ahead)
+            prefetch_row(rows, first + MASK + offset)
+        moved = _moved(slots, ledger, first, len(rows))
         while moved:
             offset, moved = next_bit(moved)
             row = np.uint64(first + offset)
@@ -101,6 +108,12 @@ def tally(
     if not cost > squares * 2.0**-12:
         _measure_costs(rows, weights, slots, centers, places, totals[:count])
     return count
+
+
+@step
+def _moved(slots: Array, ledger: Ledger, first: int, size: int) -> Any:
+    stayed = load(slots, first, MASK) == load(ledger.slots, first, MASK)
+    return ~bits(stayed) & low_bits(size - first)
 
 
 @step

@@ -174,12 +174,11 @@ def scatter(emit: _Emitter, table: Any, indices: Any, values: Any) -> None:
         emit.builder.store(emit.builder.extract_element(values, _I32(lane)), address)
 
 
-@_primitive(lambda array, rows, column: types.none)
-def prefetch(emit: _Emitter, array: Any, rows: Any, column: Any) -> None:
-    """Ask for the cache line at this column of each of `rows`, a vector."""
-    for start in emit.addresses(array, rows):
-        address = emit.builder.bitcast(emit.builder.gep(start, [column]), cgutils.voidptr_t)
-        emit.call("llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+@_primitive(lambda array, index: types.none)
+def prefetch(emit: _Emitter, array: Any, index: Any) -> None:
+    """Ask for an item's cache line. The index need not be valid."""
+    address = emit.address(array, index, VectorType(types.uint8, 1))
+    emit.call("llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
 
 
 @_primitive(lambda source, rows, target, width: types.none)
@@ -214,14 +213,24 @@ def transpose(emit: _Emitter, source: Any, rows: Any, target: Any, width: Any) -
 
 
 def _turned(emit: _Emitter, square: list[Any]) -> list[Any]:
-    """Transpose a square of registers, by swapping ever smaller off-diagonal blocks."""
+    """Transpose a square of registers with the shuffles that hardware has.
+
+    Off-diagonal blocks swap places down to 128 bits, and interleaving then turns each block.
+    """
     side = len(square)
-    for size in (side >> level for level in range(1, side.bit_length())):
+    block = side * 128 // VECTOR_BITS
+    for size in (size for size in (8, 4, 2) if block <= size < side):
         left = [side + lane - size if lane & size else lane for lane in range(side)]
         right = [lane + size for lane in left]
         for top in (row for row in range(side) if not row & size):
             pair = square[top], square[top + size]
             square[top], square[top + size] = emit.shuffle(*pair, left), emit.shuffle(*pair, right)
+    low = [lane - lane % block + lane % block // 2 + lane % 2 * side for lane in range(side)]
+    high = [lane + block // 2 for lane in low]
+    for _ in range(block // 2):
+        tops = [row for row in range(side) if row % block < block // 2]
+        pairs = [(square[top], square[top + block // 2]) for top in tops]
+        square = [emit.shuffle(*pair, lanes) for pair in pairs for lanes in (low, high)]
     return square
 
 

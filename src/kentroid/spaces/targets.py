@@ -73,7 +73,7 @@ class Frame:
 def _group_size(k: int, width: int) -> int:
     """Large enough that scoring a group outweighs keeping its bound, and bounds stay small."""
     groups = min(k // max(40, 1200 // (width + 4)), 4 + width // 2)
-    return padded(-(-k // max(groups, 1)), PANEL)
+    return padded(-(-k // groups) if groups > 3 else k, PANEL)
 
 
 def _bisect(centers: Floats, numbers: Array, size: int) -> Array:
