@@ -9,12 +9,24 @@ if TYPE_CHECKING:
     from kentroid.estimators.kmeans import KMeans
     from kentroid.fitting import fit
     from kentroid.model import Model, load
+    from kentroid.search.colony import BeeColony
     from kentroid.tables.read import read
 
-__all__ = ["InputError", "KMeans", "KModes", "KPrototypes", "Model", "fit", "load", "read"]
+__all__ = [
+    "BeeColony",
+    "InputError",
+    "KMeans",
+    "KModes",
+    "KPrototypes",
+    "Model",
+    "fit",
+    "load",
+    "read",
+]
 
 # Each name loads on first use: scikit-learn and Numba take over a second to import.
 _MODULES = {
+    "BeeColony": "search.colony",
     "InputError": "errors",
     "KMeans": "estimators.kmeans",
     "KModes": "estimators.categories",

@@ -12,7 +12,7 @@ from kentroid.block import Block
 from kentroid.engines.base import Dataset
 from kentroid.errors import InputError
 from kentroid.search.lloyd import State
-from kentroid.search.solve import Plan
+from kentroid.search.plan import Plan
 from kentroid.tables.methods import Method
 
 

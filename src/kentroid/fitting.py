@@ -21,7 +21,8 @@ from kentroid.model import Model, load
 from kentroid.progress import Progress
 from kentroid.search.category_seeding import cao, huang
 from kentroid.search.lloyd import State
-from kentroid.search.solve import Plan, solve
+from kentroid.search.plan import Plan
+from kentroid.search.solve import solve
 from kentroid.tables.methods import Method, rows_of
 from kentroid.tables.preparation import Encoded, Preparation, checked_weights
 from kentroid.tables.read import read

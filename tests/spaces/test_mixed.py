@@ -11,7 +11,8 @@ from kentroid.block import Block
 from kentroid.engines.local import LocalDataset
 from kentroid.errors import InputError
 from kentroid.search.lloyd import run_pass
-from kentroid.search.solve import Plan, solve
+from kentroid.search.plan import Plan
+from kentroid.search.solve import solve
 from kentroid.spaces import counts
 from kentroid.spaces.mixed import FrequencySpace, MixedRows, ModeSpace, PrototypeSpace
 

@@ -20,7 +20,8 @@ from kentroid.engines.local import LocalDataset
 from kentroid.engines.threads import thread_count
 from kentroid.errors import InputError
 from kentroid.search.lloyd import State, run_pass
-from kentroid.search.solve import Plan, solve
+from kentroid.search.plan import Plan
+from kentroid.search.solve import solve
 from kentroid.spaces.base import Aim, Space
 
 

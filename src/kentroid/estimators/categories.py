@@ -17,7 +17,7 @@ from kentroid.errors import InputError
 from kentroid.estimators.base import CenterEstimator
 from kentroid.estimators.columns import Columns
 from kentroid.search.category_seeding import cao, huang
-from kentroid.search.solve import SEEDINGS
+from kentroid.search.plan import SEEDINGS
 from kentroid.spaces.euclidean import LARGEST_VALUE
 from kentroid.spaces.mixed import MixedRows, ModeSpace, PrototypeSpace
 from kentroid.tables.frames import is_frame, to_arrow, to_matrix

@@ -66,18 +66,29 @@ class Mover:
             partition = self.remove(partition, partition.k - k, noise)
         return self.split(partition, k - partition.k) if partition.k < k else partition
 
-    def split_and_remove(self, partition: Partition, count: int, noise: float = 0.0) -> Partition:
+    def split_and_remove(self, partition: Partition, count: int, noise: float = 0.2) -> Partition:
         return self.better(partition, self.resize(self.split(partition, count), partition.k, noise))
 
-    def follow(self, partition: Partition, leader: Partition) -> Partition:
+    def follow(self, partition: Partition, leader: Array) -> Partition:
         """Take the leader's centers inside a random ball, keep the rest, and repair the count."""
-        middle = self.sample.rows[self.rng.integers(len(self.sample), size=1)]
-        theirs, ours = (self.space.losses(middle, p.centers)[:, 0] for p in (leader, partition))
-        radius = np.sort(theirs)[self.rng.integers(max(leader.k * 3 // 4, 1))]
-        crossed = self._refine(
-            partition, np.flatnonzero(ours > radius), leader.centers[theirs <= radius], ROUGH
+        theirs, ours = self._from_random_row(leader, partition.centers)
+        radius = np.sort(theirs)[self.rng.integers(max(len(leader) * 3 // 4, 1))]
+        kept, fresh = np.flatnonzero(ours > radius), leader[theirs <= radius]
+        return self.better(
+            partition, self.resize(self._refine(partition, kept, fresh, ROUGH), partition.k)
         )
-        return self.better(partition, self.resize(crossed, partition.k))
+
+    def reseed(self, partition: Partition, share: float) -> Partition:
+        """Seed this share of the centers anew, around a random row, for better or worse."""
+        nearby = np.argsort(self._from_random_row(partition.centers)[0])
+        kept = np.sort(nearby[min(max(round(share * partition.k), 2), partition.k - 1) :])
+        thinned = self._refine(partition, kept, partition.centers[:0], np.inf)
+        trial = self.resize(self.split(thinned, partition.k + 2 - len(kept)), partition.k)
+        return self.polish(trial) if trial.k == partition.k else partition
+
+    def _from_random_row(self, *centers: Array) -> list[Array]:
+        row = self.sample.rows[self.rng.integers(len(self.sample), size=1)]
+        return [self.space.losses(row, some)[:, 0] for some in centers]
 
     def better(self, partition: Partition, trial: Partition) -> Partition:
         """The trial if it wins, else the partition. Only a trial with a chance is polished."""

@@ -1,0 +1,90 @@
+"""Runs a plan's seeding and search on a sample, up to where Lloyd takes over on all rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kentroid.block import Array, Block
+from kentroid.engines.base import Dataset
+from kentroid.engines.local import LocalDataset
+from kentroid.errors import InputError
+from kentroid.search.bees import GuidedMoves, YuanMoves
+from kentroid.search.colony import BeeColony, Colony, Moves, Rng
+from kentroid.search.coreset import coreset
+from kentroid.search.lloyd import State
+from kentroid.search.moves import Mover
+from kentroid.search.plan import SEEDINGS, Plan
+from kentroid.search.swap import swap, swap_sample_size
+from kentroid.spaces.base import Space
+from kentroid.spaces.euclidean import EuclideanSpace
+
+_COLONY_ROWS = 25_000
+
+
+def starts(space: Space[Any, Any], data: Dataset, plan: Plan) -> Iterator[State]:
+    """One state for each whole search that the plan asks for."""
+    k, search, rng = int(plan.k), plan.chosen_search, np.random.default_rng(plan.seed)
+    if search == "lloyd" and isinstance(plan.init, np.ndarray):
+        yield State(plan.init)
+        return
+    sample = coreset(space, data, _sample_size(search, data.rows, k), rng)
+    searcher = _Searcher(space, data, plan, k, sample)
+    for _ in range(1 if plan.n_init == "auto" else int(plan.n_init)):
+        if search == "lloyd" or k == 1:
+            yield State(searcher.seed(rng))
+        else:
+            found = searcher.swap(rng) if search == "swap" else searcher.colony(search, rng)
+            yield State(found[0], history=found[1])
+
+
+def _sample_size(search: Any, rows: int, k: int) -> int:
+    if search == "lloyd":
+        return _seeding_size(rows, k)
+    if search == "swap":
+        return swap_sample_size(rows, k)
+    if search.sample in ("auto", None):
+        return max(_COLONY_ROWS, swap_sample_size(rows, k))
+    return max(int(search.sample), k)
+
+
+def _seeding_size(rows: int, k: int) -> int:
+    """Seeding measures each of its rows against several times k candidates, so it gets few."""
+    return max(2048, 4 * k, min(rows // 16, 32 * k))
+
+
+@dataclass(frozen=True)
+class _Searcher:
+    space: Space[Any, Any]
+    data: Dataset
+    plan: Plan
+    k: int
+    sample: Block
+
+    def seed(self, rng: Rng) -> Array:
+        init, rows = self.plan.init, self.sample
+        if isinstance(init, np.ndarray):
+            return init
+        if len(rows) > 2 * (size := _seeding_size(self.data.rows, self.k)):
+            rows = coreset(self.space, LocalDataset([rows], len(rows), 1), size, rng)
+        return (init if callable(init) else SEEDINGS[init or "k-means++"])(
+            self.space, rows, self.k, rng
+        )
+
+    def swap(self, rng: Rng) -> tuple[Array, list[float]]:
+        mover = Mover(self.space, self.sample, rng)
+        best, history = swap(mover, mover.settle(self.seed(rng)), self.data.rows)
+        return best.centers, history
+
+    def colony(self, settings: BeeColony, rng: Rng) -> tuple[Array, list[float]]:
+        judge = self.data if settings.sample is None else None
+        moves: Moves = GuidedMoves(self.space, self.sample, self.seed)
+        if settings.moves == "yuan":
+            if type(self.space) is not EuclideanSpace:
+                raise InputError("moves='yuan' needs dense Euclidean data; use moves='guided'.")
+            moves = YuanMoves(self.space, self.sample, self.k)
+            judge = judge or LocalDataset.of(
+                self.sample.rows, self.sample.weights, self.data.threads
+            )
+        return Colony(self.space, settings, moves, judge, rng, self.data.threads).run()
