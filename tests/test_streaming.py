@@ -49,7 +49,7 @@ def assert_same(model, other):
     ],
 )
 def test_memory_and_threads_do_not_change_the_model(folder, monkeypatch, name, options):
-    options |= {"max_iter": 8, "search": "lloyd"}
+    options |= {"max_iter": 8}
     in_memory = kentroid.fit(folder / name, 5, threads=1, **options)
     monkeypatch.setattr("kentroid.tables.parsed._IN_MEMORY", 0)
     for memory, threads in (("4M", 2), (0, 7)):
@@ -104,6 +104,11 @@ def test_a_fit_resumes_from_any_pass_to_the_same_result(tmp_path, monkeypatch, d
     assert_same(
         kentroid.fit(data, checkpoint=tmp_path / "state", **options), kentroid.fit(data, **options)
     )
+
+
+def test_a_finished_checkpoint_gives_the_default_search_its_result(tmp_path):
+    first, again = (kentroid.fit(ROWS[:2000], 9, checkpoint=tmp_path / "state") for _ in range(2))
+    assert_same(first, again)
 
 
 def test_a_checkpoint_serves_only_its_own_data_and_settings(tmp_path):
