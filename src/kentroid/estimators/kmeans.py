@@ -28,7 +28,8 @@ class KMeans(CenterEstimator):
         Stop when the centers' total squared movement is within this share of the mean
         variance of the columns.
     metric : "euclidean"
-    search : "auto" or "lloyd"
+    search : "auto", "lloyd", "swap", "colony" or BeeColony
+        "auto" is the swap search, or plain Lloyd if the starting centers are given.
     random_state : int, RandomState or None
         One seed gives the same bits at any thread count.
     n_jobs : int or None

@@ -19,6 +19,7 @@ Rng = np.random.Generator
 _BUDGET = 2.4e9
 """The work of a colony whose cycles are not given: about two seconds on two cores."""
 _PAPER_CYCLES = 30
+_LONG_FLIGHT = 9e5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +31,7 @@ class BeeColony:
     sources : int
         The food sources. Each has one employed bee, and there are as many onlookers.
     cycles : int or "auto"
-        "auto" is a fixed amount of work, or 30 cycles where whole passes score the sources.
+        "auto" is at most a fixed amount of work, or 30 cycles where whole passes score the sources.
     limit : int
         The cycles without improvement after which a scout replaces a source.
     time_limit : float or None
@@ -95,6 +96,7 @@ class Colony:
     rng: Rng
     threads: int
     work: float = field(default=0.0, init=False)
+    flights: int = field(default=0, init=False)
 
     def run(self) -> tuple[Array, list[float]]:
         """The best centers ever seen, and the best cost after each cycle."""
@@ -104,7 +106,7 @@ class Colony:
         del sources[self.settings.sources :]
         best, history = sources[0], [sources[0].cost]
         while (progress := self._progress(len(history) - 1)) < 1 and best.cost > 0:
-            if time.monotonic() > deadline:
+            if time.monotonic() > deadline or self._has_stalled(history, len(best.centers)):
                 break
             for source in sources:
                 source.idle += 1
@@ -121,6 +123,12 @@ class Colony:
         if self.settings.cycles != "auto":
             return cycle / int(self.settings.cycles)
         return cycle / _PAPER_CYCLES if self.judge else self.work / _BUDGET
+
+    def _has_stalled(self, history: list[float], k: int) -> bool:
+        """Whether an open-ended search has long stopped gaining. Small problems end this way."""
+        patience = 20 + 4 * k
+        open_ended = self.settings.cycles == "auto" and len(history) > patience
+        return open_ended and history[-1] > history[-patience] * (1 - 1e-7)
 
     def _visit(
         self,
@@ -162,7 +170,10 @@ class Colony:
 
     def _fly(self, bees: Sequence[Callable[[Rng], Any]]) -> list[Any]:
         flights = zip(bees, self.rng.spawn(len(bees)), strict=True)
-        return list(ordered_map(lambda flight: flight[0](flight[1]), flights, self.threads))
+        # Short flights are mostly Python, where threads only wait on each other.
+        threads = self.threads if self.work >= _LONG_FLIGHT * self.flights else 1
+        self.flights += len(bees)
+        return list(ordered_map(lambda flight: flight[0](flight[1]), flights, threads))
 
     def _score(self, sources: list[Source]) -> list[Source]:
         self.work += sum(source.work for source in sources)

@@ -16,8 +16,8 @@ def swap_sample_size(rows: int, k: int) -> int:
 def swap(mover: Mover, start: Partition, rows: int) -> tuple[Partition, list[float]]:
     """The best partition found, and the best cost after each move. The sample stands for `rows`."""
     best, history = start, [start.cost]
-    budget = mover.work + 2e7 + start.work * (4 + min(rows / len(mover.sample), 16) / 2)
-    patience = min(2 + start.k // 3, 10)
+    budget = mover.work + 3e7 + start.work * (4 + min(rows / len(mover.sample), 16) / 2)
+    patience = min(2 + start.k // 2, 14)
     # Many moves at once clear the gross faults of a large k. Single ones are left at the end.
     breadth = start.k // 8
     while best.k > 1 and best.cost > 0 and mover.work < budget:

@@ -52,7 +52,7 @@ class Hartigan:
         )
 
         scan = 10 + width / 2 + k * (0.2 + targets.depth / 40)
-        work = 1e5 + size * (8 + sweeps) + scans * scan + weighings * (12 + width / 3)
+        work = 2e5 + size * (8 + sweeps) + scans * scan + weighings * (12 + width / 3)
         labels, runners, losses, runner_losses = (column[:size] for column in members[:4])
         centers = targets.exact[:, :width].copy()
         return _Partition(

@@ -1,0 +1,128 @@
+"""Labels, sums and distances against the naive reference, at whatever width the kernels have."""
+
+import naive
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kentroid.block import Block
+from kentroid.errors import InputError
+from kentroid.spaces.euclidean import EuclideanSpace
+
+SPACE = EuclideanSpace()
+DTYPES = [np.float32, np.float64]
+# Columns and k: float32 and int16 scores, each with one group of centers and with several.
+SHAPES = [(1, 3), (2, 1), (7, 11), (17, 47), (3, 900), (24, 48), (33, 170), (130, 203)]
+
+
+def block_of(rows, weights=None):
+    return Block(rows, np.ones(len(rows)) if weights is None else weights)
+
+
+def assert_summary(block, aim):
+    rows, summary = block.rows.astype(np.float64), SPACE.summarize(block, aim)
+    labels, losses = SPACE.label(block, aim)
+    naive.assert_nearest(rows, aim.centers, labels)
+    np.testing.assert_allclose(losses, naive.losses(rows, aim.centers).min(axis=1), rtol=1e-13)
+    members = (labels == np.arange(len(aim.centers))[:, None]) * block.weights
+    sums = summary.by_cluster()[:, : rows.shape[1]]
+    assert (np.abs(sums - members @ rows) <= 1e-9 * (members @ np.abs(rows))).all()
+    np.testing.assert_allclose(summary.weights, members.sum(axis=1), rtol=1e-12)
+    assert summary.sizes.tolist() == np.bincount(labels, minlength=len(members)).tolist()
+    assert summary.cost == pytest.approx(losses @ block.weights, rel=1e-11, abs=0)
+    return summary
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("columns", "k"), SHAPES)
+def test_bounds_and_running_sums_leave_no_trace(dtype, columns, k):
+    rng = np.random.default_rng(columns)
+    rows = naive.blobs(rng, 6000 if columns < 30 else 2100, columns, 20, spread=3).astype(dtype)
+    block, aim = block_of(rows, rng.random(len(rows))), SPACE.aim(rows[:k])
+    for _ in range(4):
+        warm = assert_summary(block, aim)
+        cold = SPACE.summarize(block_of(rows, block.weights), SPACE.aim(aim.centers))
+        assert np.array_equal(warm.by_cluster(), cold.by_cluster())
+        aim = SPACE.aim(SPACE.update(warm, aim), aim)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("columns", "k"), SHAPES)
+def test_ties_go_to_the_lowest_number_also_after_renumbering(dtype, columns, k):
+    rng = np.random.default_rng(k)
+    rows, centers = rng.integers(3, size=(700, columns)), rng.integers(3, size=(k, columns))
+    block, aim = block_of(rows.astype(dtype)), SPACE.aim(centers)
+    assert np.array_equal(SPACE.nearest(block, aim), naive.labels(rows, centers))
+    order = rng.permutation(k)
+    labels = SPACE.nearest(block, SPACE.renumber(aim, order))
+    assert np.array_equal(labels, naive.labels(rows, centers[order]))
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(
+    seed=st.integers(0, 2**32),
+    shape=st.sampled_from(SHAPES),
+    size=st.integers(1, 600),
+    dtype=st.sampled_from(DTYPES),
+    unit=st.sampled_from([1e-30, 1e-6, 1.0, 1e25]),
+    offset=st.sampled_from([0, 1e3, 1e7, 1e13]),
+    outlier=st.sampled_from([1, 1e4, 1e12]),
+)
+def test_labels_are_exact_at_any_scale_as_centers_jump(
+    seed, shape, size, dtype, unit, offset, outlier
+):
+    rng, (columns, k) = np.random.default_rng(seed), shape
+    points = rng.standard_normal((size + k, columns))
+    points[rng.random(len(points)) < 0.02] *= outlier
+    points = np.clip((points + offset) * unit, -1e38, 1e38)
+    block, centers, aim = block_of(points[:size].astype(dtype)), points[size:], None
+    for step in (0, 1e-7, 1e-2, 1):
+        moving = rng.random((k, 1)) < 0.3
+        centers = centers + moving * step * unit * rng.standard_normal(centers.shape)
+        aim = SPACE.aim(centers, aim)
+        assert_summary(block, aim)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("columns", "k"), [(2, 5), (33, 170)])
+def test_rows_and_centers_far_beyond_the_frame(dtype, columns, k):
+    rng = np.random.default_rng(0)
+    rows = rng.standard_normal((300, columns)) * 10.0 ** rng.integers(-30, 36, (300, 1))
+    block, aim = block_of(rows.astype(dtype)), SPACE.aim(rng.standard_normal((k, columns)) * 1e-20)
+    assert_summary(block, aim)
+    assert_summary(block, SPACE.aim(rows[:k], aim))
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize(("columns", "k"), SHAPES)
+def test_a_value_that_is_not_finite_is_named(bad, columns, k):
+    rows = np.random.default_rng(0).random((1000, columns), np.float32)
+    aim = SPACE.aim(rows[:k].copy())
+    rows[777, -1] = bad
+    with pytest.raises(InputError, match=f"Row 877, column {columns - 1} "):
+        SPACE.nearest(Block(rows, np.ones(1000), start=100), aim)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("unit", [1e-25, 1, 1e25])
+def test_the_table_of_losses(dtype, unit):
+    rows = ((np.random.default_rng(0).random((45, 9)) + 1000) * unit).astype(dtype)
+    table = SPACE.losses(rows, SPACE.centers_at(rows[:7]))
+    np.testing.assert_allclose(table.T, naive.losses(rows, rows[:7]), rtol=1e-6)
+
+
+@pytest.mark.parametrize(("columns", "k"), [(2, 30), (40, 60)])
+def test_hartigan_reports_the_true_cost_and_ends_below_lloyd(columns, k):
+    rng = np.random.default_rng(1)
+    rows, weights = naive.blobs(rng, 900, columns, 9), rng.random(900) + 0.5
+    refine = SPACE.refiner(Block(rows, weights))
+    first = refine(None, np.arange(0), rows[:k], 0.0)
+    assert first.cost < naive.cost(rows, naive.lloyd(rows, rows[:k], 30, weights), weights)
+    swapped = refine(first, np.arange(3, k), rows[-3:], 0.0)
+    for found in (first, swapped):
+        table = naive.losses(rows, found.centers)
+        np.testing.assert_allclose(found.losses, table[np.arange(900), found.labels], atol=1e-9)
+        np.testing.assert_allclose(found.runner_losses, table[np.arange(900), found.runners])
+        assert found.cost == pytest.approx(found.losses @ weights)
+        assert found.cost == pytest.approx(naive.cost(rows, found.centers, weights), rel=1e-3)
