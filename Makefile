@@ -10,7 +10,7 @@ demo: .venv/demo.stamp
 	$(BIN)/kentroid fit build/penguins.csv -k 3 -o build/penguins_labeled.csv
 
 test: .venv/dev.stamp
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -rs
 
 test-slow: .venv/dev.stamp
 	$(BIN)/pytest -q -m slow

@@ -23,6 +23,7 @@ from kentroid.search.category_seeding import cao, huang
 from kentroid.search.lloyd import State
 from kentroid.search.plan import Plan
 from kentroid.search.solve import solve
+from kentroid.tables.frames import is_spark
 from kentroid.tables.methods import Method, rows_of
 from kentroid.tables.preparation import Encoded, Preparation, checked_weights
 from kentroid.tables.read import read
@@ -78,6 +79,14 @@ def fit(
     )
     limit, bars = memory_limit(memory), Progress.of(progress)
     saved = None if checkpoint is None else Path(checkpoint)
+    if is_spark(data):
+        from kentroid.tables.spark import SparkSource, SparkTable
+
+        if weight is not named_weight:
+            raise InputError("on Spark, weight must be a column's name")
+        check_outputs([saved], [])
+        with SparkSource.open(SparkTable(data), choices, thread_count(threads)) as remote:
+            return fit_source(remote, plan, start, method, limit, saved, bars)
     table = read(data)
     check_outputs([saved], table.files)
     source = LocalSource.survey(table, choices, thread_count(threads), bars)

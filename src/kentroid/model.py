@@ -17,7 +17,7 @@ from kentroid.engines.local import LocalDataset
 from kentroid.engines.threads import thread_count
 from kentroid.errors import ClusteringWarning, InputError
 from kentroid.tables.arrays import ArrayBlocks
-from kentroid.tables.frames import with_columns
+from kentroid.tables.frames import is_spark, with_columns
 from kentroid.tables.methods import Method, rows_of
 from kentroid.tables.names import listed, unique_names
 from kentroid.tables.parsed import as_written, parsed, typed
@@ -26,7 +26,10 @@ from kentroid.tables.read import read
 from kentroid.tables.table import Table
 
 if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
     from kentroid.spaces.base import Aim
+    from kentroid.tables.spark import SparkTable
 
 
 class Labels(NamedTuple):
@@ -73,13 +76,20 @@ class Model:
     def center_table(self) -> pa.Table:
         return self.preparation.decode(*self.method.typical_rows(self.prepared_centers))
 
-    def predict(self, data: Any, *, threads: int | None = None) -> Array:
-        """Each row's cluster."""
+    def predict(self, data: Any, *, threads: int | None = None) -> Any:
+        """Each row's cluster: an array, or for a Spark frame, a frame of that one column."""
+        if is_spark(data):
+            labeled = self.label(data)
+            return labeled.select(labeled.columns[-2])
         parts = self._scan(read(data), thread_count(threads), distances=False)
         return np.concatenate([np.empty(0, np.int32), *(part.clusters for part in parts)])
 
     def label(self, data: Any, *, threads: int | None = None) -> Any:
         """The same kind of table, plus `cluster` and `distance`. Files give an Arrow table."""
+        if is_spark(data):
+            from kentroid.tables.spark import SparkTable
+
+            return self.labeled_on_spark(SparkTable(data))
         table, threads = read(data), thread_count(threads)
         if table.files or table is data:
             labeled = self.labeled(table, threads)
@@ -111,6 +121,12 @@ class Model:
             self.warn_of_unseen(unseen)
 
         return replace(shown, schema=schema, batches=batches, matrix=None, text=False)
+
+    def labeled_on_spark(self, table: "SparkTable", added: list[str] | None = None) -> "DataFrame":
+        preparation = self._matched(table.outline)
+        task = partial(self.label_batch, preparation=preparation, decimal=table.decimal)
+        names = [column.name for column in preparation.used]
+        return table.with_labels(names, task, added or _added_names(table.outline))
 
     def label_batch(
         self, batch: pa.RecordBatch, preparation: Preparation, decimal: str | None = None

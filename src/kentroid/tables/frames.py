@@ -18,6 +18,11 @@ def is_from(library: str, data: Any) -> bool:
     return module is not None and isinstance(data, (module.DataFrame, module.Series))
 
 
+def is_spark(data: Any) -> bool:
+    module = sys.modules.get("pyspark.sql")
+    return module is not None and isinstance(data, module.DataFrame)
+
+
 def is_frame(data: Any) -> bool:
     """Whether the data names its columns."""
     if isinstance(data, Mapping | pa.Table | pa.RecordBatch):

@@ -35,13 +35,20 @@ class Replay:
         self.spill = spill
 
     def _parse(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        columns = []
-        for name, column in zip(batch.schema.names, batch.columns, strict=True):
-            types = ANY_NUMBER[:1] if name in self.categorical else ANY_NUMBER
-            columns.append(
-                parse(column, self.source.decimal, () if name in self.verbatim else types)
-            )
-        return pa.record_batch(columns, batch.schema.names)
+        return parse_batch(batch, self.source.decimal, self.categorical, self.verbatim)
+
+
+def parse_batch(
+    batch: pa.RecordBatch,
+    decimal: str | None,
+    categorical: Collection[str],
+    verbatim: Collection[str] = (),
+) -> pa.RecordBatch:
+    columns = []
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        types = ANY_NUMBER[:1] if name in categorical else ANY_NUMBER
+        columns.append(parse(column, decimal, () if name in verbatim else types))
+    return pa.record_batch(columns, batch.schema.names)
 
 
 def parsed(table: Table, categorical: Collection[str], threads: int) -> Table:

@@ -54,14 +54,7 @@ class LocalSource:
         summaries = table.scan(survey.summarize, threads)
         tracked = progress.track(summaries, "Reading", None, lambda summary: summary.rows)
         summary = reduce(survey.merge, tracked, Summary())
-        try:
-            preparation = decide(survey, summary, table.named)
-            if table.text:
-                refuse_totals(preparation, summary)
-        except CellError as error:
-            raise table.fault(error.row, error.message) from None
-        except InputError as error:
-            raise InputError(f"{table.name}: {error}") from None
+        preparation = settle(table, survey, summary)
         pa.default_memory_pool().release_unused()
         return cls(table, preparation, summary.rows, survey.weight, threads, progress)
 
@@ -97,6 +90,19 @@ class LocalSource:
         if isinstance(self.weight, str):
             return (*encoded, read_weights(batch, self.weight, self.table.decimal))
         return encoded
+
+
+def settle(table: Table, survey: Survey, summary: Summary) -> Preparation:
+    """Decide the columns, with errors that name the table and the row."""
+    try:
+        preparation = decide(survey, summary, table.named)
+        if table.text:
+            refuse_totals(preparation, summary)
+    except CellError as error:
+        raise table.fault(error.row, error.message) from None
+    except InputError as error:
+        raise InputError(f"{table.name}: {error}") from None
+    return preparation
 
 
 def _recut(parts: Iterable[tuple[Array, ...]], length: int) -> Iterator[list[Array]]:

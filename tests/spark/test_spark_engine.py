@@ -1,0 +1,81 @@
+"""The engine's contract. Tasks are local functions, which Spark sends by value."""
+
+import operator
+import os
+import signal
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from kentroid import InputError
+from kentroid.block import Block
+from kentroid.engines import spark as engine
+from kentroid.engines.spark import SparkDataset
+from kentroid.search.plan import Plan
+from kentroid.search.solve import solve
+from kentroid.spaces.euclidean import EuclideanSpace
+
+
+@contextmanager
+def counting(spark, rows, partitions):
+    """The numbers from zero, as rows of one column in blocks of 7."""
+
+    def cut(batches):
+        values = np.array([[v] for batch in batches for v in batch["id"].to_pylist()], float)
+        for start in range(0, len(values), 7):
+            part = values[start : start + 7]
+            yield Block(part, np.ones(len(part)), start)
+
+    with SparkDataset.cached(spark.range(0, rows, 1, partitions), cut, threads=1) as data:
+        yield data
+
+
+def test_results_keep_their_order_through_a_tree_of_merges(spark, monkeypatch):
+    monkeypatch.setattr(engine, "FAN_IN_BITS", 1)
+    with counting(spark, 50, 5) as data:
+        assert data.rows == 50
+        assert data.reduce(lambda b: b.rows[:, 0].tolist(), operator.add) == list(range(50))
+        starts = list(data.scan(lambda block: (block.start, block.rows[0, 0])))
+        assert starts == [(start, start) for top in range(0, 50, 10) for start in (top, top + 7)]
+
+
+def test_map_runs_on_the_executors(spark):
+    with counting(spark, 1, 1) as data:
+        results = data.map(lambda item: (item * 2, os.getpid()), ["a", (1,), 3])
+        assert data.map(str, []) == []
+    assert [value for value, _ in results] == ["aa", (1, 1), 6]
+    assert os.getpid() not in [process for _, process in results]
+
+
+def test_a_package_that_the_executors_lack_is_named(spark):
+    def task(block):
+        import only_on_the_driver  # noqa: F401
+
+    with counting(spark, 1, 1) as data, pytest.raises(InputError, match="cannot import only_on"):
+        data.reduce(task, operator.add)
+
+
+def test_losing_an_executor_in_mid_fit_changes_nothing(spark):
+    def executor_process(block):
+        # The executor starts a daemon, which forks this worker.
+        daemon = Path(f"/proc/{os.getppid()}/stat").read_text()
+        return {int(daemon.rpartition(")")[2].split()[1])}
+
+    def kill_once(state):
+        if state.iteration == 1:
+            os.kill(victim, signal.SIGKILL)
+
+    if sys.platform != "linux":
+        pytest.skip("finds the executor's process through /proc")
+    plan = Plan(3, init=np.array([[0.0], [1], [2]]), max_iter=3)
+    with counting(spark, 200, 4) as data:
+        calm = solve(EuclideanSpace(), data, plan)
+        victim = min(data.reduce(executor_process, operator.or_))
+        shaken = solve(EuclideanSpace(), data, plan, kill_once)
+        assert victim not in data.reduce(executor_process, operator.or_)
+    assert shaken.iterations == 3
+    assert shaken.centers.tolist() == calm.centers.tolist()
+    assert shaken.history == calm.history
