@@ -21,6 +21,10 @@ class Export:
     output: Path | None
     split: Path | None
 
+    @classmethod
+    def of(cls, output: str | None, split: str | None) -> "Export":
+        return cls(Path(output) if output else None, Path(split) if split else None)
+
     def check(self, inputs: Iterable[Path], *others: Path | None) -> None:
         """Refuse bad names, for these outputs and for other files, before the work starts."""
         check_outputs([self.output, self.split, *others], inputs)

@@ -11,6 +11,8 @@ from kentroid.cli import options as o
 from kentroid.cli.terminal import announce_compiling, decisions, note, print_model
 
 if TYPE_CHECKING:
+    from kentroid.model import Model
+    from kentroid.tables.layout import Reading
     from kentroid.tables.table import Table
 
 app = typer.Typer(
@@ -55,6 +57,7 @@ def fit(
     threads: o.Threads = None,
     memory: o.Memory = None,
     checkpoint: o.Checkpoint = None,
+    spark: o.Spark = None,
     encoding: o.Encoding = "utf-8",
     separator: o.Separator = None,
     decimal: o.Decimal = None,
@@ -66,9 +69,10 @@ def fit(
     from kentroid.engines.spill import memory_limit
     from kentroid.engines.threads import thread_count
     from kentroid.export import Export
-    from kentroid.fitting import fit_source, make_plan
+    from kentroid.fitting import Source, fit_source, make_plan
     from kentroid.progress import Progress
     from kentroid.tables.display import decisions_text
+    from kentroid.tables.layout import Reading
     from kentroid.tables.source import LocalSource
     from kentroid.tables.summary import Choices
 
@@ -79,16 +83,30 @@ def fit(
         count, init, search=search, max_iter=max_iter, tol=tol, seed=seed, k_range=k_range
     )
     limit, threads, progress = memory_limit(memory), thread_count(threads), Progress.of("auto")
-    table = _read(data, encoding, separator, decimal, header, skip, sheet)
-    export = Export(output, split)
-    export.check([*table.files, *([Path(init)] if start and init else [])], save, checkpoint)
+    reading = Reading(encoding, separator, decimal, header, skip, sheet)
+    given = [Path(init)] if start and init else []
 
-    source = LocalSource.survey(table, choices, threads, progress)
-    print(decisions_text(source.preparation, brief=True), end="\n\n", file=sys.stderr)
-    model = fit_source(source, plan, start, method, limit, checkpoint, progress)
-    if save:
-        model.save(save)
-    export.write(model, source.table, threads, progress, note)
+    def fit_and_save(source: Source) -> "Model":
+        print(decisions_text(source.preparation, brief=True), end="\n\n", file=sys.stderr)
+        model = fit_source(source, plan, start, method, limit, checkpoint, progress)
+        if save:
+            model.save(save)
+        return model
+
+    if spark:
+        from kentroid.cli.spark import SparkJob
+
+        with SparkJob.open(spark, data, reading, output, split) as job:
+            Export(None, None).check([*job.local_files, *given], save, checkpoint)
+            with job.source(choices, threads) as remote:
+                model = fit_and_save(remote)
+            job.write(model)
+    else:
+        table, export = _read(data, reading), Export.of(output, split)
+        export.check([*table.files, *given], save, checkpoint)
+        source = LocalSource.survey(table, choices, threads, progress)
+        model = fit_and_save(source)
+        export.write(model, source.table, threads, progress, note)
     print_model(model, as_json)
 
 
@@ -100,6 +118,7 @@ def predict(
     split: o.Split = None,
     as_json: o.Json = False,
     threads: o.Threads = None,
+    spark: o.Spark = None,
     encoding: o.Encoding = "utf-8",
     separator: o.Separator = None,
     decimal: o.Decimal = None,
@@ -113,15 +132,25 @@ def predict(
     from kentroid.export import Export
     from kentroid.model import load
     from kentroid.progress import Progress
+    from kentroid.tables.layout import Reading
 
     if not (output or split):
         raise InputError("say where the labeled rows go, with -o FILE or --split DIR")
     announce_compiling()
     fitted = load(model)
-    table = _read(data, encoding, separator, decimal, header, skip, sheet)
-    export = Export(output, split)
-    export.check([model, *table.files])
-    sizes = export.write(fitted, table, thread_count(threads), Progress.of("auto"), note)
+    reading = Reading(encoding, separator, decimal, header, skip, sheet)
+    if spark:
+        from kentroid.cli.spark import SparkJob
+
+        with SparkJob.open(spark, data, reading, output, split) as job:
+            job.write(fitted)
+            if not as_json:  # Counting takes a pass of its own.
+                return
+            sizes = job.sizes(fitted)
+    else:
+        table, export = _read(data, reading), Export.of(output, split)
+        export.check([model, *table.files])
+        sizes = export.write(fitted, table, thread_count(threads), Progress.of("auto"), note)
     if as_json:
         print(json.dumps({"k": fitted.k, "rows": int(sizes.sum()), "sizes": sizes.tolist()}))
 
@@ -148,11 +177,12 @@ def inspect(
     from kentroid.engines.threads import thread_count
     from kentroid.progress import Progress
     from kentroid.tables.display import decisions_text
+    from kentroid.tables.layout import Reading
     from kentroid.tables.source import LocalSource
     from kentroid.tables.summary import Choices
 
     choices = Choices(columns, ignore or (), categorical or (), weight, scale, method)
-    table = _read(data, encoding, separator, decimal, header, skip, sheet)
+    table = _read(data, Reading(encoding, separator, decimal, header, skip, sheet))
     source = LocalSource.survey(table, choices, thread_count(threads), Progress.of("auto"))
     if as_json:
         print(json.dumps({"rows": source.rows, "decisions": decisions(source.preparation)}))
@@ -168,26 +198,10 @@ def show(model: o.ModelFile, as_json: o.Json = False) -> None:
     print_model(load(model), as_json)
 
 
-def _read(
-    data: str,
-    encoding: str,
-    separator: str | None,
-    decimal: str | None,
-    header: bool | None,
-    skip: int | None,
-    sheet: str | None,
-) -> "Table":
+def _read(data: str, reading: "Reading") -> "Table":
     from kentroid.tables.read import read
 
-    table = read(
-        data,
-        encoding=encoding,
-        separator=separator,
-        decimal=decimal,
-        header=header,
-        skip=skip,
-        sheet=sheet,
-    )
+    table = read(data, **vars(reading))
     for line in table.notes:
         note(f"{table.name}: {line}")
     return table

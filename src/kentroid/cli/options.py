@@ -35,10 +35,15 @@ Skip = Annotated[int | None, Option(min=0, help="Lines above the table.")]
 Sheet = Annotated[str | None, Option(help="The workbook's sheet.")]
 
 Output = Annotated[
-    Path | None,
-    Option("-o", "--output", help="Write the labeled rows: .csv, .tsv, .jsonl or .parquet."),
+    str | None,
+    Option(
+        "-o",
+        "--output",
+        metavar="PATH",
+        help="Write the labeled rows: .csv, .tsv, .jsonl or .parquet.",
+    ),
 ]
-Split = Annotated[Path | None, Option(metavar="DIR", help="Write a file for each cluster.")]
+Split = Annotated[str | None, Option(metavar="DIR", help="Write a file for each cluster.")]
 Save = Annotated[Path | None, Option(metavar="MODEL", help="Save the model.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
@@ -46,5 +51,9 @@ Threads = Annotated[int | None, Option(min=1, help="By default, every CPU that m
 Memory = Annotated[str | None, Option(metavar="SIZE", help="Stream rows beyond this, such as 1G.")]
 Checkpoint = Annotated[
     Path | None, Option(metavar="FILE", help="Keep the state here, and resume from it.")
+]
+Spark = Annotated[
+    str | None,
+    Option(metavar="MASTER", help="Run on Spark: local[4], yarn, spark://... or sc://..."),
 ]
 Version = Annotated[bool, Option("--version", help="Print the version.")]

@@ -53,10 +53,21 @@ def read(
     """
     if isinstance(data, Table):
         return data
-    if decimal not in (None, ".", ","):
-        raise InputError(f"--decimal must be . or , not {decimal!r}")
+    reading = checked_reading(Reading(encoding, separator, decimal, header, skip, sheet))
     if not isinstance(data, str | os.PathLike):
         return replace(read_memory(data), decimal=decimal)
+    path = Path(data).expanduser()
+    tables = [_open(file, reading) for file in _find_files(path)]
+    if path.is_dir():
+        tables = [_with_partition(table, table.files[0].relative_to(path)) for table in tables]
+    return _joined(str(data), tables)
+
+
+def checked_reading(reading: Reading) -> Reading:
+    """The user's options, checked and in one spelling."""
+    encoding, separator, decimal = reading.encoding, reading.separator, reading.decimal
+    if decimal not in (None, ".", ","):
+        raise InputError(f"--decimal must be . or , not {decimal!r}")
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator or "", separator)
     if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
         raise InputError(f"--separator must be one character, tab or space, not {separator!r}")
@@ -65,12 +76,7 @@ def read(
         encoding = codecs.lookup(encoding).name.removesuffix("-sig")
     except LookupError:
         raise InputError(f"there is no encoding {encoding!r}; try cp1252 or utf-16") from None
-    reading = Reading(encoding, separator, decimal, header, skip, sheet)
-    path = Path(data).expanduser()
-    tables = [_open(file, reading) for file in _find_files(path)]
-    if path.is_dir():
-        tables = [_with_partition(table, table.files[0].relative_to(path)) for table in tables]
-    return _joined(str(data), tables)
+    return replace(reading, encoding=encoding, separator=separator)
 
 
 def format_of(path: Path) -> str:

@@ -13,7 +13,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -67,14 +67,33 @@ def open_text(path: Path, encoding: str) -> IO[str]:
     return io.TextIOWrapper(stream, encoding.replace("utf-8", "utf-8-sig"), newline="")
 
 
-def read_delimited(path: Path, reading: Reading) -> Table:
-    lines = _sample(path, reading)
+class Dialect(NamedTuple):
+    separator: str
+    spaced: bool
+    """Whether spaces follow separators without being part of the cells."""
+    decimal: str | None
+    skip: int
+    """The lines above the first row of data."""
+    layout: Layout
+    rows: list[Row]
+    """The sample that all this was found from."""
+
+
+def find_dialect(lines: list[str], reading: Reading) -> Dialect:
     separator = reading.separator or _find_separator(lines)
     rows, ends = _split_sample(lines, separator)
     layout = find_layout(rows, usual_width(rows)[0], reading)
     decimal = reading.decimal or find_decimal(rows[layout.start :], separator)
     skip = (reading.skip or 0) + [0, *ends][layout.start]
     spaced = separator == " " or any(f'{separator} "' in line for line in lines)
+    return Dialect(separator, spaced, decimal, skip, layout, rows)
+
+
+def read_delimited(path: Path, reading: Reading) -> Table:
+    with open_text(path, reading.encoding) as file:
+        stream = iter(partial(file.readline, _LONGEST_LINE), "")
+        lines = sample_lines(islice(stream, reading.skip, None))
+    separator, spaced, decimal, skip, layout, _ = find_dialect(lines, reading)
     # Arrow's reader is many times faster, but takes no runs of spaces and no `a, "b"`. If it has
     # to pull bytes through Python, its threads can hang the interpreter at exit.
     native = path.suffix in (".gz", ".bz2", ".zst") or path.suffix.lower() not in COMPRESSIONS
@@ -94,18 +113,16 @@ def text_table(
     )
 
 
-def _sample(path: Path, reading: Reading) -> list[str]:
+def sample_lines(stream: Iterable[str]) -> list[str]:
     lines: list[str] = []
     size = 0
-    with open_text(path, reading.encoding) as file:
-        stream = iter(partial(file.readline, _LONGEST_LINE), "")
-        for line in islice(stream, reading.skip, None):
-            if len(line) == _LONGEST_LINE:
-                raise InputError(f"a line is over {_LONGEST_LINE:,} characters long")
-            lines.append(line)
-            size += len(line)
-            if len(lines) >= (SAMPLE_ROWS if size < _SAMPLE_CHARACTERS else 20):
-                break
+    for line in stream:
+        if len(line) == _LONGEST_LINE:
+            raise InputError(f"a line is over {_LONGEST_LINE:,} characters long")
+        lines.append(line)
+        size += len(line)
+        if len(lines) >= (SAMPLE_ROWS if size < _SAMPLE_CHARACTERS else 20):
+            break
     if is_blank(lines):
         raise InputError("there are no rows")
     if 4 * lines[0].count("\0") > len(lines[0]):

@@ -21,24 +21,27 @@ from kentroid.tables.text_files import COMPRESSIONS
 
 DELIMITED = (".csv", ".tsv", ".txt")
 FORMATS = (*DELIMITED, ".jsonl", ".parquet")
-_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 
 def output_format(path: Path) -> str:
     kind, last = format_of(path), path.suffix.lower()
-    if kind not in FORMATS or (
-        last in COMPRESSIONS and (last not in _CODECS or kind == ".parquet")
-    ):
+    if kind not in FORMATS or (last in COMPRESSIONS and (last not in CODECS or kind == ".parquet")):
         raise InputError(
             f"cannot write {path}: end its name in .csv, .csv.gz, .tsv, .jsonl or .parquet"
         )
     return kind
 
 
+def output_separator(kind: str, read_with: str) -> str:
+    kept = read_with if read_with in ";|" or kind == ".txt" else ","
+    return "\t" if kind == ".tsv" else kept
+
+
 def write(table: Table, path: Path, threads: int) -> None:
     """Write in the format that the name asks for."""
     with replacing(path) as draft:
-        _write(table, draft, output_format(path), _CODECS.get(path.suffix.lower()), threads)
+        _write(table, draft, output_format(path), CODECS.get(path.suffix.lower()), threads)
 
 
 def write_split(table: Table, by: str, k: int, folder: Path, kind: str, threads: int) -> None:
@@ -72,8 +75,7 @@ def _write(table: Table, path: Path, kind: str, codec: str | None, threads: int)
             return
         lines: Callable[[pa.RecordBatch], bytes | pa.Buffer] = _json_lines
         if kind in DELIMITED:
-            kept = table.separator if table.separator in ";|" or kind == ".txt" else ","
-            separator = "\t" if kind == ".tsv" else kept
+            separator = output_separator(kind, table.separator)
             lines = partial(_delimited_lines, separator=separator, decimal=table.decimal)
             names = table.schema.names
             file.write(lines(pa.record_batch([pa.array([name]) for name in names], names)))
