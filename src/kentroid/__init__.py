@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from kentroid.errors import InputError
     from kentroid.estimators.categories import KModes, KPrototypes
     from kentroid.estimators.kmeans import KMeans
+    from kentroid.estimators.kmedoids import KMedoids
     from kentroid.fitting import fit
     from kentroid.model import Model, load
     from kentroid.search.colony import BeeColony
@@ -16,6 +17,7 @@ __all__ = [
     "BeeColony",
     "InputError",
     "KMeans",
+    "KMedoids",
     "KModes",
     "KPrototypes",
     "Model",
@@ -29,6 +31,7 @@ _MODULES = {
     "BeeColony": "search.colony",
     "InputError": "errors",
     "KMeans": "estimators.kmeans",
+    "KMedoids": "estimators.kmedoids",
     "KModes": "estimators.categories",
     "KPrototypes": "estimators.categories",
     "Model": "model",

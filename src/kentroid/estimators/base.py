@@ -42,18 +42,29 @@ class CenterEstimator(
     def _rows(self, X: Any) -> Rows:
         """Validate other data against the fitted columns."""
 
-    @abstractmethod
     def _encode_centers(self, centers: Any) -> Array:
         """Centers in the user's terms, as the space holds them."""
+        return np.asarray(centers)
 
-    @abstractmethod
     def _decode_centers(self, centers: Array) -> Any:
         """The space's centers, in the user's terms."""
+        return centers
+
+    def _conclude(self, X: Any, data: LocalDataset, aim: Aim) -> None:
+        """Record the centers that were found."""
+        self.cluster_centers_ = self._decode_centers(aim.centers)
+
+    def _space_for(self, rows: Rows) -> Space[Any, Any]:
+        """Later rows may be sparse where the fitted ones were dense, or the other way."""
+        return self._space
+
+    def _centers_for(self, space: Space[Any, Any]) -> Array:
+        return self._encode_centers(self.cluster_centers_)
 
     def _calibrate(self, data: LocalDataset) -> None:
         """Settle whatever in the space depends on the weighted rows."""
 
-    def _init(self) -> Any:
+    def _init(self, rows: Rows) -> Any:
         named = isinstance(self.init, str)
         return self.init if named else self._encode_centers(self.init)
 
@@ -64,12 +75,18 @@ class CenterEstimator(
         if not (seed is None or isinstance(seed, Integral)):
             seed = check_random_state(seed).randint(2**31)
         plan = Plan(
-            self.n_clusters, self.search, self._init(), self.n_init, self.max_iter, self.tol, seed
+            self.n_clusters,
+            self.search,
+            self._init(rows),
+            self.n_init,
+            self.max_iter,
+            self.tol,
+            seed,
         )
         data = self._dataset(rows, sample_weight)
         self._calibrate(data)
         solution = solve(self._space, data, plan, _print_progress if self.verbose else None)
-        self.cluster_centers_ = self._decode_centers(solution.centers)
+        self._conclude(X, data, solution.aim)
         self.labels_ = np.concatenate(
             list(data.scan(partial(self._space.nearest, aim=solution.aim)))
         )
@@ -82,38 +99,37 @@ class CenterEstimator(
 
     def predict(self, X: Any) -> Array:
         """The nearest center of each row."""
-        aim = self._aim()
-        data = self._dataset(self._rows(X))
-        return np.concatenate(list(data.scan(partial(self._space.nearest, aim=aim))))
+        space, aim, rows = self._fitted(X)
+        return np.concatenate(list(self._dataset(rows).scan(partial(space.nearest, aim=aim))))
 
     def transform(self, X: Any) -> Array:
         """The distance, not squared, from each row to each center."""
-        centers = self._aim().centers
-        rows = self._rows(X)
+        space, aim, rows = self._fitted(X)
+        centers = aim.centers
         single = getattr(rows, "dtype", None) == np.float32
         distances = np.empty((rows.shape[0], len(centers)), np.float32 if single else np.float64)
         # A few hundred rows at a time stay in cache while they are turned.
         length = max(2**17 // len(centers), 64)
 
         def fill(block: Block) -> None:
-            self._space.check(block)
+            space.check(block)
             out = distances[block.start : block.start + len(block)]
             for start in range(0, len(block), length):
-                losses = self._space.losses(block.rows[start : start + length], centers)
-                out[start : start + length] = self._space.distance(losses).T
+                losses = space.losses(block.rows[start : start + length], centers)
+                out[start : start + length] = space.distance(losses).T
 
         list(self._dataset(rows).scan(fill))
         return distances
 
     def score(self, X: Any, y: object = None, sample_weight: Any = None) -> float:
         """Minus the cost of these rows."""
-        aim = self._aim()
-        return -run_pass(self._space, self._dataset(self._rows(X), sample_weight), aim).cost
+        space, aim, rows = self._fitted(X)
+        return -run_pass(space, self._dataset(rows, sample_weight), aim).cost
 
-    def _aim(self) -> Aim:
+    def _fitted(self, X: Any) -> tuple[Space[Any, Any], Aim, Rows]:
         check_is_fitted(self, "cluster_centers_")
-        aim: Aim = self._space.aim(self._encode_centers(self.cluster_centers_))
-        return aim
+        space = self._space_for(rows := self._rows(X))
+        return space, space.aim(self._centers_for(space)), rows
 
     def _dataset(self, rows: Rows, sample_weight: Any = None) -> LocalDataset:
         weights = None if sample_weight is None else _checked_weights(sample_weight, rows.shape[0])

@@ -39,9 +39,9 @@ class _CategoryEstimator(CenterEstimator):
         """Short columns take less time to encode than to hand to a thread."""
         return thread_count(self.n_jobs) if len(table) > 10_000 else 1
 
-    def _init(self) -> Any:
+    def _init(self, rows: Any) -> Any:
         if not isinstance(self.init, str):
-            return super()._init()
+            return super()._init(rows)
         if self.init.lower() not in _STARTS:
             raise InputError(f"init must be {', '.join(_STARTS)} or centers, not {self.init!r}.")
         return _STARTS[self.init.lower()]

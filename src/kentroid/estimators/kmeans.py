@@ -3,16 +3,22 @@
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
-from kentroid.block import Array, Block
+from kentroid.block import Array, Block, Rows
 from kentroid.errors import InputError
 from kentroid.estimators.base import CenterEstimator
-from kentroid.spaces.euclidean import EuclideanSpace, as_rows
+from kentroid.estimators.rows import numeric_rows
+from kentroid.spaces.base import Space
+from kentroid.spaces.euclidean import EuclideanSpace
+from kentroid.spaces.ragged import SparseRows
+from kentroid.spaces.sparse import SparseSpace
+from kentroid.spaces.spherical import SphericalSpace, is_zero, unit_rows
 
 
 class KMeans(CenterEstimator):
-    """Exact k-means.
+    """Exact k-means, on dense or sparse rows.
 
     Parameters
     ----------
@@ -27,7 +33,9 @@ class KMeans(CenterEstimator):
     tol : float
         Stop when the centers' total squared movement is within this share of the mean
         variance of the columns.
-    metric : "euclidean"
+    metric : "euclidean" or "cosine"
+        With "cosine", centers have length one, and the cost is the sum of one minus the cosine.
+        A zero row gets label 0 and distance 1, and adds nothing to a center or to the cost.
     search : "auto", "lloyd", "swap", "colony" or BeeColony
         "auto" is the swap search, or plain Lloyd if the starting centers are given.
     random_state : int, RandomState or None
@@ -79,36 +87,51 @@ class KMeans(CenterEstimator):
         self.device = device
         self.verbose = verbose
 
-    def _learn_rows(self, X: Any) -> tuple[EuclideanSpace, Array]:
-        if self.metric != "euclidean":
-            raise InputError(f"metric must be 'euclidean', not {self.metric!r}.")
+    def _learn_rows(self, X: Any) -> tuple[Space[Any, Any], Rows]:
+        if self.metric not in ("euclidean", "cosine"):
+            raise InputError(f"metric must be 'euclidean' or 'cosine', not {self.metric!r}.")
         if self.device != "cpu":
             raise InputError(f"device must be 'cpu', not {self.device!r}.")
         rows = self._rows(X, reset=True)
         # As in scikit-learn, only float32 data gets float32 centers.
         single = np.all(getattr(X, "dtypes", getattr(X, "dtype", None)) == np.dtype(np.float32))
-        return EuclideanSpace(np.float32 if single else np.float64), rows
+        self._dtype = np.float32 if single else np.float64
+        return self._space_for(rows), rows
 
-    def _rows(self, X: Any, reset: bool = False) -> Array:
+    def _space_for(self, rows: Rows) -> Space[Any, Any]:
+        space = (SparseSpace if isinstance(rows, SparseRows) else EuclideanSpace)(self._dtype)
+        return SphericalSpace(space) if self.metric == "cosine" else space
+
+    def _init(self, rows: Rows) -> Any:
+        init = super()._init(rows)
+        if self.metric != "cosine" or isinstance(init, str):
+            return init
+        if is_zero(init).any():
+            raise InputError("A starting center is zero, so it has no direction.")
+        return unit_rows(init)
+
+    def _rows(self, X: Any, reset: bool = False) -> Rows:
         # The space finds NaN and infinity for free, and names the row.
-        return as_rows(validate_data(self, X, reset=reset, ensure_all_finite=False))
+        matrix = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+        return numeric_rows(matrix)
 
     def _encode_centers(self, centers: Any) -> Array:
-        encoded = np.array(centers, np.float64)
+        encoded = np.array(centers.toarray() if issparse(centers) else centers, np.float64)
         if encoded.ndim != 2 or encoded.shape[1] != self.n_features_in_:
             raise InputError(
                 f"Centers of shape {encoded.shape} do not fit {self.n_features_in_} columns."
             )
         try:
-            self._space.check(Block(encoded, np.ones(len(encoded))))
+            EuclideanSpace().check(Block(encoded, np.ones(len(encoded))))
         except InputError as error:
             raise InputError(f"In the centers: {error}") from None
         return encoded
 
     def _decode_centers(self, centers: Array) -> Array:
-        return self._space.finish(centers)
+        return np.ascontiguousarray(self._space.finish(centers))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

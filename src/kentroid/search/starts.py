@@ -29,21 +29,23 @@ def starts(space: Space[Any, Any], data: Dataset, plan: Plan) -> Iterator[State]
     if search == "lloyd" and isinstance(plan.init, np.ndarray):
         yield State(plan.init)
         return
-    sample = coreset(space, data, _sample_size(search, data.rows, k), rng)
+    sample = space.condense(coreset(space, data, _sample_size(space, search, data.rows, k), rng))
     searcher = _Searcher(space, data, plan, k, sample)
     for _ in range(1 if plan.n_init == "auto" else int(plan.n_init)):
-        if search == "lloyd" or k == 1:
+        if search == "lloyd" or (k == 1 and space.exact_update):
             yield State(searcher.seed(rng))
         else:
-            found = searcher.swap(rng) if search == "swap" else searcher.colony(search, rng)
+            found = (
+                searcher.swap(rng) if search == "swap" or k == 1 else searcher.colony(search, rng)
+            )
             yield State(found[0], history=found[1])
 
 
-def _sample_size(search: Any, rows: int, k: int) -> int:
+def _sample_size(space: Space[Any, Any], search: Any, rows: int, k: int) -> int:
     if search == "lloyd":
         return _seeding_size(rows, k)
     if search == "swap":
-        return swap_sample_size(rows, k)
+        return space.sample_size(swap_sample_size(rows, k), k)
     if search.sample in ("auto", None):
         return max(_COLONY_ROWS, swap_sample_size(rows, k))
     return max(int(search.sample), k)

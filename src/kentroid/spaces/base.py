@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Generic, Protocol, Self, TypeVar
+from typing import ClassVar, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -62,6 +62,15 @@ class Summary:
         return math.fsum(self.totals[:, COST].tolist())
 
 
+def totals_by_label(
+    labels: Array, costs: Floats, weights: Floats, sizes: Array | None = None
+) -> tuple[Array, Floats]:
+    """The clusters that some rows touch, and the cost, weight and size of each."""
+    clusters = np.bincount(labels).nonzero()[0]
+    columns = [np.bincount(labels, column)[clusters] for column in (costs, weights, sizes)]
+    return clusters, np.stack(columns, axis=1, dtype=np.float64)
+
+
 @dataclass(eq=False)
 class Partition:
     """A solution on rows in memory: each row's cluster and its runner-up, with their losses."""
@@ -103,6 +112,9 @@ class Space(ABC, Generic[AimType, SummaryType]):
     and ties go to the lowest cluster number.
     """
 
+    exact_update: ClassVar[bool] = True
+    """Whether `update` finds each cluster's best center, so that k = 1 needs no search."""
+
     @abstractmethod
     def aim(self, centers: Array, previous: AimType | None = None) -> AimType:
         """Prepare centers. Blocks that last saw `previous` may skip work."""
@@ -142,6 +154,18 @@ class Space(ABC, Generic[AimType, SummaryType]):
     def refiner(self, sample: Block) -> Refiner | None:
         """A local search that is stronger or faster than Lloyd's iteration, if there is one."""
         return None
+
+    def sample_size(self, usual: int, k: int) -> int:
+        """The most rows for the swap search."""
+        return usual
+
+    def condense(self, sample: Block) -> Block:
+        """A sample with the same cost at any centers, in fewer rows if that is worth the time."""
+        return sample
+
+    def unrelated(self, losses: Floats) -> Array:
+        """Which rows, by their least loss, have nothing in common with any center."""
+        return np.zeros(len(losses), np.bool_)
 
     def distance(self, losses: Array) -> Array:
         """Losses as the distances that users see."""

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from kentroid.spaces.base import Space
 
 METHODS = ("kmeans", "frequencies", "kmodes", "kprototypes")
+EDITS = ("edit", "normalized_edit")
+METRICS = ("euclidean", "manhattan", "cosine", "hamming", "jaccard", *EDITS)
 _GAMMA = {"frequencies": 2.5, "kprototypes": 1.0}
 """The cost of a mismatch, against numbers of variance one. With 2.5, splitting rows by an even
 two-valued category gains what splitting them by a normally distributed number does."""

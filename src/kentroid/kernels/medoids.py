@@ -1,0 +1,155 @@
+"""Swaps of medoids, on a float32 table of distances: candidates by rows, padded to whole masks.
+
+The swap is that of Schubert and Rousseeuw's FasterPAM: one scan of a candidate's distances prices
+its exchange for each of the k medoids.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kentroid.block import Array
+from kentroid.kernels.compiler import kernel, step
+from kentroid.kernels.vector import MASK, bits, load, low_bits, next_bit
+
+
+class Ranking(NamedTuple):
+    """Each row's two nearest medoids, and its distances to them."""
+
+    labels: Array
+    runners: Array
+    nearest: Array
+    second: Array
+
+
+class Medoids(NamedTuple):
+    distances: Array
+    origins: Array
+    """The candidate that each was swapped in from, if any."""
+    removal: Array
+    """What removing each would add to the cost."""
+    change: Array
+    """A buffer for the price of swapping each."""
+    ceiling: float
+    """Stands for the distance to a second medoid, where there is none."""
+
+
+@kernel
+def swap_eagerly(
+    table: Array, start: int, weights: Array, medoids: Medoids, ranking: Ranking, tolerance: float
+) -> int:
+    """Make each swap that helps, going round from candidate `start`. Returns the scans it took.
+
+    It ends when no candidate helps, or a round gains less than `tolerance` times all before it.
+    """
+    least = 1e-9 * _price_removals(weights, medoids, ranking)
+    scans, idle, gain, earlier = 0, 0, 0.0, 0.0
+    while idle < len(table):
+        candidate = (start + scans) % len(table)
+        leaving, change = _best_swap(table[candidate], weights, medoids, ranking)
+        scans, idle = scans + 1, idle + 1
+        if change < -least:
+            _replace(leaving, table[candidate], len(weights), medoids, ranking)
+            least = 1e-9 * _price_removals(weights, medoids, ranking)
+            medoids.origins[leaving], gain, idle = candidate, gain - change, 1
+        if scans % len(table) == 0:
+            if gain <= tolerance * earlier:
+                break
+            gain, earlier = 0.0, earlier + gain
+    return scans
+
+
+@step
+def _price_removals(weights: Array, medoids: Medoids, ranking: Ranking) -> float:
+    """Fill `medoids.removal`. Returns a size against which rounding is judged."""
+    medoids.removal[:] = 0
+    cost = 0.0
+    for row in range(len(weights)):
+        gap = np.float64(ranking.second[row]) - ranking.nearest[row]
+        medoids.removal[ranking.labels[row]] += weights[row] * gap
+        cost += weights[row] * (ranking.nearest[row] + 1e-5 * gap)
+    return cost
+
+
+@step
+def _best_swap(
+    distances: Array, weights: Array, medoids: Medoids, ranking: Ranking
+) -> tuple[int, float]:
+    change, shared = medoids.change, 0.0
+    for medoid in range(len(change)):
+        change[medoid] = medoids.removal[medoid]
+    for start in range(0, len(weights), MASK):
+        drawn = bits(load(distances, start, MASK) < load(ranking.second, start, MASK))
+        drawn &= low_bits(len(weights) - start)
+        while drawn:
+            lane, drawn = next_bit(drawn)
+            row = np.uint32(start + lane)
+            farther = np.float64(max(distances[row], ranking.nearest[row]))
+            shared += weights[row] * (distances[row] - farther)
+            change[ranking.labels[row]] += weights[row] * (farther - ranking.second[row])
+    leaving = 0
+    for medoid in range(len(change)):
+        leaving = medoid if change[medoid] < change[leaving] else leaving
+    return leaving, change[leaving] + shared
+
+
+@step
+def _replace(medoid: int, distances: Array, rows: int, medoids: Medoids, ranking: Ranking) -> None:
+    for row in range(rows):
+        medoids.distances[medoid, row] = distances[row]
+        if ranking.labels[row] == medoid or ranking.runners[row] == medoid:
+            ranking.nearest[row] = ranking.second[row] = medoids.ceiling
+            for other in range(len(medoids.distances)):
+                _rank(ranking, row, other, medoids.distances[other, row])
+        else:
+            _rank(ranking, row, medoid, distances[row])
+
+
+@step
+def _rank(ranking: Ranking, row: int, medoid: int, distance: float) -> None:
+    if distance < ranking.nearest[row]:
+        ranking.runners[row], ranking.second[row] = ranking.labels[row], ranking.nearest[row]
+        ranking.labels[row], ranking.nearest[row] = medoid, distance
+    elif distance < ranking.second[row]:
+        ranking.runners[row], ranking.second[row] = medoid, distance
+
+
+@kernel
+def find_proxies(table: Array, first: int, proxies: Array, reach: Array) -> None:
+    """Update each row's nearest candidate, and its distance, with those from `first` on."""
+    for candidate in range(first, len(table)):
+        for row in range(len(proxies)):
+            distance, least = table[candidate, row], reach[row]
+            proxies[row] = np.uint32(candidate) if distance < least else proxies[row]
+            reach[row] = min(distance, least)
+
+
+@kernel
+def estimate_swaps(
+    table: Array, order: Array, rows: Array, shares: Array, ranking: Ranking, out: Array
+) -> None:
+    """The change in cost from the best swap for every row, were the candidates all the data.
+
+    Candidates are these `rows`, with these `shares` of the weight, and `order` sorts them by
+    cluster. The estimate is the sum of the first two lines of `out`; the third is a buffer.
+    """
+    shared, best, own, zero = out[0], out[1], out[2], np.float32(0)
+    shared[:], best[:], own[:] = 0, np.inf, 0
+    for place, witness in enumerate(order):
+        at, share, distances = rows[witness], shares[witness], table[witness]
+        nearest, gap = ranking.nearest[at], ranking.second[at] - ranking.nearest[at]
+        for row in range(len(own)):
+            change = distances[row] - nearest
+            shared[row] += share * min(change, zero)
+            own[row] += share * min(max(change, zero), gap)
+        if place + 1 == len(order) or ranking.labels[rows[order[place + 1]]] != ranking.labels[at]:
+            for row in range(len(own)):
+                best[row], own[row] = min(best[row], own[row]), zero
+
+
+@kernel
+def elect(seats: Array, scores: Array, winners: Array) -> None:
+    """For each seat, the first entrant with the least finite score. `winners` starts at -1."""
+    for entrant, seat in enumerate(seats):
+        if scores[entrant] < (np.inf if winners[seat] < 0 else scores[winners[seat]]):
+            winners[seat] = entrant

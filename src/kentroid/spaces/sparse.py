@@ -1,0 +1,147 @@
+"""Squared Euclidean distance from sparse rows to dense means."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from kentroid.block import Array, Block, Floats, read_only
+from kentroid.errors import InputError
+from kentroid.kernels.metrics import MISMATCHES, SPAN, SQUARES, add_sparse_rows, sparse_distances
+from kentroid.spaces.base import Aim, Space, Summary, totals_by_label
+from kentroid.spaces.euclidean import LARGEST_VALUE
+from kentroid.spaces.ragged import SparseRows
+from kentroid.spaces.targets import padded
+
+_CACHED_LOSSES = 2**16
+
+
+class Columns(NamedTuple):
+    """Centers as the sparse kernel reads them."""
+
+    table: Floats
+    """Columns by centers."""
+    lengths: Floats
+    k: int
+    term: int
+
+    @classmethod
+    def of(cls, centers: Array, term: int = SQUARES) -> "Columns":
+        table = np.zeros((centers.shape[1], padded(len(centers), SPAN)))
+        table[:, : len(centers)] = centers.T
+        if term == SQUARES:
+            return cls(table, np.einsum("ij,ij->j", table, table), len(centers), term)
+        terms = table != 0 if term == MISMATCHES else np.abs(table)
+        return cls(table, terms.sum(axis=0, dtype=np.float64), len(centers), term)
+
+    def distances(self, rows: SparseRows) -> Floats:
+        """Rows by centers, with the padding."""
+        out = np.empty((len(rows), len(self.lengths)))
+        sparse_distances(*_buffers(rows), self.table, self.lengths, self.term, out)
+        return out
+
+
+@dataclass(eq=False)
+class SparseAim(Aim):
+    columns: Columns
+
+
+@dataclass(eq=False)
+class SparseSummary(Summary):
+    """A block's sums could far outgrow its rows, so the rows are added up as summaries merge."""
+
+    members: tuple[SparseRows, Floats, Array] | None
+    sums: Floats | None = None
+
+    def merge(self, other: Self) -> Self:
+        sums = self.summed()
+        if other.members:
+            _add(*other.members, sums)
+        else:
+            sums += other.summed()
+        return super().merge(other)
+
+    def summed(self) -> Floats:
+        """The weighted sums, columns by clusters."""
+        if self.members:
+            self.sums = np.zeros((self.members[0].columns, self.k))
+            _add(*self.members, self.sums)
+            self.members = None
+        assert self.sums is not None
+        return self.sums
+
+
+@dataclass(frozen=True)
+class SparseSpace(Space[SparseAim, SparseSummary]):
+    """Rows are `SparseRows`. Losses come from float64 products, since differences are dense."""
+
+    dtype: Any = np.float64
+    """The precision of the reported centers."""
+
+    def aim(self, centers: Array, previous: SparseAim | None = None) -> SparseAim:
+        return SparseAim(np.asarray(centers, np.float64), Columns.of(centers))
+
+    def summarize(self, block: Block, aim: SparseAim) -> SparseSummary:
+        labels, losses = self.label(block, aim)
+        clusters, totals = totals_by_label(labels, losses * block.weights, block.weights)
+        return SparseSummary(aim.columns.k, clusters, totals, (block.rows, block.weights, labels))
+
+    def update(self, summary: SparseSummary, aim: SparseAim) -> Array:
+        empty = summary.weights == 0
+        means: Array = (summary.summed() / np.where(empty, 1, summary.weights)).T
+        means[empty] = aim.centers[empty]
+        return means
+
+    def shift(self, summary: SparseSummary, old: Array, new: Array) -> float:
+        """As for dense rows: squared movement, over the mean variance of the columns."""
+        weights, gaps = summary.weights, new - old
+        moved, middle = np.einsum("ij,ij->i", gaps, gaps), np.einsum("i,ij->j", weights, new)
+        between = weights @ np.einsum("ij,ij->i", new, new) - (middle**2).sum() / weights.sum()
+        scatter = max(summary.cost - weights @ moved, 0) + max(between, 0)
+        if not moved.any():
+            return 0.0
+        return float(moved.sum() * weights.sum() * new.shape[1] / scatter) if scatter else np.inf
+
+    def finish(self, centers: Array) -> Array:
+        return centers.astype(self.dtype, copy=False)
+
+    def label(self, block: Block, aim: SparseAim) -> tuple[Array, Floats]:
+        if block.scratch is None or block.scratch[0] is not aim:
+            labels, losses = map(np.concatenate, zip(*_nearest(block, aim.columns), strict=True))
+            if not np.isfinite(losses).all():
+                self.check(block)
+            block.scratch = aim, labels.astype(np.int32), losses
+        return block.scratch[1], block.scratch[2]
+
+    def losses(self, rows: SparseRows, centers: Array) -> Array:
+        return Columns.of(centers).distances(rows)[:, : len(centers)].T
+
+    def centers_at(self, rows: SparseRows) -> Array:
+        return rows.dense()
+
+    def check(self, block: Block) -> None:
+        rows = block.rows
+        if len(wrong := np.flatnonzero(~(np.abs(rows.values) <= LARGEST_VALUE))):
+            row, column = block.start + rows.owners[wrong[0]], rows.indices[wrong[0]]
+            raise InputError(
+                f"Row {row}, column {column} (counting from 0) is NaN, infinite or beyond "
+                f"±{LARGEST_VALUE:g}; replace it, or drop the row."
+            )
+
+
+def _nearest(block: Block, columns: Columns) -> Iterator[tuple[Array, Floats]]:
+    length = _CACHED_LOSSES // len(columns.lengths) + 16
+    for start in range(0, len(block) or 1, length):
+        losses = columns.distances(block.rows[start : start + length])
+        losses[:, columns.k :] = np.inf
+        labels = losses.argmin(axis=1)
+        yield labels, losses[np.arange(len(labels)), labels]
+
+
+def _add(rows: SparseRows, weights: Floats, labels: Array, sums: Floats) -> None:
+    add_sparse_rows(*_buffers(rows), read_only(weights), labels, sums)
+
+
+def _buffers(rows: SparseRows) -> tuple[Array, Array, Array]:
+    return read_only(rows.starts), read_only(rows.indices), read_only(rows.values)

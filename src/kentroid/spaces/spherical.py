@@ -1,0 +1,123 @@
+"""Cosine distance, with mean directions as centers: k-means on the unit sphere."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kentroid.block import Array, Block, Floats, Rows, read_only
+from kentroid.kernels.metrics import normalize
+from kentroid.kernels.rowwise import COST
+from kentroid.spaces.base import Aim, Space, Summary
+from kentroid.spaces.ragged import SparseRows
+
+BLANK = -0.0
+"""The loss of a zero row, at any center. It adds nothing, and its sign tells it from a match."""
+
+
+def unit_rows(rows: Rows) -> Rows:
+    """Dense or sparse rows, scaled to length one."""
+    if isinstance(rows, SparseRows):
+        values = np.empty_like(rows.values)
+        normalize(read_only(rows.starts), read_only(rows.values), values)
+        return replace(rows, values=values)
+    unit, starts = np.empty(rows.shape, rows.dtype), np.arange(len(rows) + 1) * rows.shape[1]
+    normalize(read_only(starts), read_only(rows.ravel()), unit.ravel())
+    return unit
+
+
+def is_zero(rows: Rows) -> Array:
+    zero: Array = rows.lengths == 0 if isinstance(rows, SparseRows) else ~rows.any(axis=1)
+    return zero
+
+
+def cosine_distance(losses: Array) -> Array:
+    """A zero row has a cosine of zero with everything."""
+    return np.where(np.signbit(losses), 1, losses)
+
+
+class _Directions(NamedTuple):
+    """The rows of a block that are not zero, at length one, and where they stand in it."""
+
+    block: Block
+    places: Array | slice
+
+
+@dataclass(frozen=True)
+class SphericalSpace(Space[Aim, Summary]):
+    """A loss is one minus the cosine, which is half the squared chord between unit vectors."""
+
+    chords: Space[Any, Any]
+    """The Euclidean space of these rows, dense or sparse."""
+
+    def aim(self, centers: Array, previous: Aim | None = None) -> Aim:
+        aim: Aim = self.chords.aim(centers, previous)
+        return aim
+
+    def renumber(self, aim: Aim, order: Array) -> Aim:
+        renumbered: Aim = self.chords.renumber(aim, order)
+        return renumbered
+
+    def summarize(self, block: Block, aim: Aim) -> Summary:
+        directions = self._directions(block).block
+        summary: Summary = self.chords.summarize(directions, aim)
+        summary.totals[:, COST] /= 2
+        return summary
+
+    def update(self, summary: Summary, aim: Aim) -> Array:
+        means = self.chords.update(summary, aim)
+        lengths = np.sqrt(np.einsum("ij,ij->i", means, means))
+        # Rows that cancel out are equally far from any center.
+        still = (lengths < 1e-12) | (summary.weights == 0)
+        means /= np.where(still, 1, lengths)[:, None]
+        means[still] = aim.centers[still]
+        return means
+
+    def shift(self, summary: Summary, old: Array, new: Array) -> float:
+        """Squared movement, over the mean variance of the columns around the centers."""
+        gaps = new - old
+        moved, scatter = np.einsum("ij,ij->", gaps, gaps), 2 * summary.cost
+        if not (moved and scatter):
+            return 0.0
+        return float(moved * summary.weights.sum() * new.shape[1] / scatter)
+
+    def finish(self, centers: Array) -> Array:
+        return self.chords.finish(centers)
+
+    def label(self, block: Block, aim: Aim) -> tuple[Array, Floats]:
+        directions, places = self._directions(block)
+        labels, losses = np.zeros(len(block), np.int32), np.full(len(block), BLANK)
+        labels[places], chords = self.chords.label(directions, aim)
+        losses[places] = chords / 2
+        return labels, losses
+
+    def losses(self, rows: Rows, centers: Array) -> Array:
+        losses = self.chords.losses(unit_rows(rows), centers)
+        losses /= 2
+        losses[:, is_zero(rows)] = BLANK
+        return losses
+
+    def distance(self, losses: Array) -> Array:
+        return cosine_distance(losses)
+
+    def unrelated(self, losses: Floats) -> Array:
+        return np.signbit(losses)
+
+    def centers_at(self, rows: Rows) -> Array:
+        """A center needs a direction, so one on a zero row takes the first axis."""
+        centers = self.chords.centers_at(unit_rows(rows))
+        centers[is_zero(rows), 0] = 1
+        return centers
+
+    def check(self, block: Block) -> None:
+        self.chords.check(block)
+
+    def _directions(self, block: Block) -> _Directions:
+        if block.scratch is None:
+            self.check(block)
+            zero = is_zero(block.rows)
+            places = np.flatnonzero(~zero) if zero.any() else slice(None)
+            unit = Block(unit_rows(block.rows[places]), block.weights[places])
+            block.scratch = _Directions(unit, places)
+        directions: _Directions = block.scratch
+        return directions
