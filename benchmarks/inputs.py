@@ -31,3 +31,7 @@ def distinct_rows(rows, k):
     """Starting centers that every library is given."""
     drawn = rows[np.random.default_rng(4).permutation(len(rows))[: 4 * k]]
     return drawn[np.sort(np.unique(drawn, axis=0, return_index=True)[1])[:k]]
+
+
+def gaussian(rows, columns):
+    return np.random.default_rng(5).standard_normal((rows, columns), np.float32)

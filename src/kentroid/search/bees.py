@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,11 +15,12 @@ from kentroid.spaces.base import Partition, Space
 
 @dataclass(frozen=True)
 class GuidedMoves:
-    """Employed bees split and remove, and onlookers follow the best. Each move is refined."""
+    """Employed bees split and remove, and onlookers follow a guide. Each move is refined."""
 
     space: Space[Any, Any]
     sample: Block
     seed: Callable[[Rng], Array]
+    loyalty: ClassVar[float] = 0.3
 
     def discover(self, rng: Rng) -> list[Source]:
         mover = Mover(self.space, self.sample, rng)
@@ -56,6 +57,7 @@ class YuanMoves:
     space: Space[Any, Any]
     sample: Block
     k: int
+    loyalty: ClassVar[float] = 1.0
 
     def discover(self, rng: Rng) -> list[Source]:
         """A set of centers from the logistic map, and its opposite in the box."""

@@ -1,10 +1,11 @@
 """Yuan's artificial bee colony: food sources are sets of centers, and bees try to improve them."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -42,9 +43,9 @@ class BeeColony:
         The most rows to search on. With None, each pass over all rows scores every source.
     """
 
-    sources: int = 6
+    sources: int = 8
     cycles: int | str = "auto"
-    limit: int = 10
+    limit: int = 20
     time_limit: float | None = None
     moves: str = "guided"
     sample: int | str | None = "auto"
@@ -74,6 +75,9 @@ class Source:
 
 class Moves(Protocol):
     """What bees do. Each call depends on its arguments alone, so calls can run side by side."""
+
+    loyalty: ClassVar[float]
+    """The chance that a bee's guide is the best source rather than a random partner."""
 
     def discover(self, rng: Rng) -> list[Source]:
         """Candidates for one place among the first sources."""
@@ -141,12 +145,13 @@ class Colony:
         best = min([best, *sources], key=_cost)
         bees = [partial(move, sources[i], self._guide(sources, i, best)) for i in visited]
         for index, trial in zip(visited, self._score(self._fly(bees)), strict=True):
-            if trial.cost < sources[index].cost:
+            # A copy of another source would leave the colony one idea poorer.
+            copy = any(math.isclose(trial.cost, source.cost, rel_tol=1e-9) for source in sources)
+            if trial.cost < sources[index].cost and not copy:
                 sources[index] = trial
 
     def _guide(self, sources: list[Source], index: int, best: Source) -> Source:
-        """The best source, which itself gets a random partner."""
-        if sources[index].cost > best.cost * (1 + 1e-9):
+        if sources[index] is not best and self.rng.random() < self.moves.loyalty:
             return best
         return sources[(index + self.rng.integers(1, len(sources))) % len(sources)]
 

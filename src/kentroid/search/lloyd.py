@@ -43,7 +43,9 @@ def lloyd(
     max_iter: int,
     tol: float,
     watch: Watch | None = None,
+    plateau: float = 0.0,
 ) -> Outcome:
+    """Iterate until the shift is within `tol`, or a pass gains under `plateau` of the cost."""
     aim = space.aim(state.centers)
     summary = run_pass(space, data, aim)
     while state.iteration < max_iter:
@@ -53,7 +55,8 @@ def lloyd(
         if state.converged and not refill:
             break
         centers = space.update(summary, aim)
-        converged = not refill and space.shift(summary, aim.centers, centers) <= tol
+        flat = plateau > 0 and state.iteration > 0 and state.history[-1] - cost < plateau * cost
+        converged = not refill and (flat or space.shift(summary, aim.centers, centers) <= tol)
         if refill:
             _refill(space, data, aim, np.flatnonzero(summary.weights == 0), centers)
         if converged or state.iteration + 1 == max_iter:

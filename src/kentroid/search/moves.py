@@ -12,8 +12,11 @@ from kentroid.search.seeding import pick_rows
 from kentroid.spaces.base import Partition, Space
 
 ROUGH, FINE = 0.03, 1e-3
-TRIALS = 3
-NEAR = 0.1
+"""Refiners' tolerances: within a move, and for a partition that may be kept."""
+_TRIALS = 3
+"""Candidate rows for each added center."""
+_NEAR_MISS = 0.1
+"""Polishing seldom gains more than this share of one cluster's cost."""
 
 
 @dataclass
@@ -38,14 +41,14 @@ class Mover:
     def split(self, partition: Partition, count: int) -> Partition:
         """Add centers where they remove the most error. Fewer, if no error is left."""
         rows = pick_rows(
-            self.space, self.sample, partition.losses.copy(), count, TRIALS, self.rng, partition.k
+            self.space, self.sample, partition.losses.copy(), count, _TRIALS, self.rng, partition.k
         )
-        self.work += 3e4 + count * TRIALS * len(self.sample) * (1 + self.sample.rows.shape[1] / 16)
+        self.work += 3e4 + count * _TRIALS * len(self.sample) * (1 + self.sample.rows.shape[1] / 16)
         fresh = self.space.centers_at(self.sample.rows[rows])
         return self._refine(partition, np.arange(partition.k), fresh, ROUGH)
 
     def remove(self, partition: Partition, count: int, noise: float = 0.0) -> Partition:
-        """Drop the centers that are missed least, but not both a center and its heir."""
+        """Drop the centers that are missed least, up to noise, but not a center and its heir."""
         costs, heirs = np.zeros(partition.k), np.zeros((2, partition.k), np.int64)
         gaps = partition.runner_losses - partition.losses
         removal_costs(partition.labels, partition.runners, gaps, self.sample.weights, costs, heirs)
@@ -92,7 +95,7 @@ class Mover:
 
     def better(self, partition: Partition, trial: Partition) -> Partition:
         """The trial if it wins, else the partition. Only a trial with a chance is polished."""
-        if trial.k != partition.k or trial.cost > partition.cost * (1 + NEAR / partition.k):
+        if trial.k != partition.k or trial.cost > partition.cost * (1 + _NEAR_MISS / partition.k):
             return partition
         trial = self.polish(trial)
         return trial if trial.cost < partition.cost * (1 - 1e-9) else partition

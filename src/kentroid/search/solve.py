@@ -1,6 +1,8 @@
 """From a plan to a solution: seed, search, finish on all rows, and number the clusters."""
 
 import warnings
+from collections.abc import Callable
+from functools import partial
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -43,10 +45,11 @@ def solve(
             f"{plan.k} clusters need at least as many rows, but n_samples={data.rows}."
         )
     states = [resume] if resume else starts(space, data, plan)
-    outcomes = (lloyd(space, data, start, plan.max_iter, plan.tol, watch) for start in states)
-    outcome = min(outcomes, key=lambda outcome: outcome.summary.cost)
+    plateau = 0.0 if plan.chosen_search == "lloyd" else plan.tol * space.plateau
+    finish = partial(lloyd, space, data, max_iter=plan.max_iter, tol=plan.tol, watch=watch, plateau=plateau)
+    outcome = min(map(finish, states), key=lambda outcome: outcome.summary.cost)
     if not isinstance(plan.init, np.ndarray):
-        outcome = _heaviest_first(space, data, outcome, plan, watch)
+        outcome = _heaviest_first(space, data, outcome, plan.tol, finish)
     state, aim, summary = outcome
     _warn_of_empty_clusters(outcome)
     history = _history(state, summary.cost)
@@ -54,7 +57,7 @@ def solve(
 
 
 def _heaviest_first(
-    space: Space[Any, Any], data: Dataset, outcome: Outcome, plan: Plan, watch: Watch | None
+    space: Space[Any, Any], data: Dataset, outcome: Outcome, tol: float, finish: Callable[[State], Outcome]
 ) -> Outcome:
     """Renumber the clusters. If tied rows change sides and unsettle the centers, Lloyd goes on."""
     state, aim, before = outcome
@@ -65,10 +68,9 @@ def _heaviest_first(
     after = run_pass(space, data, aim)
     if state.converged and not np.array_equal(after.sizes, before.sizes[order]):
         shift = space.shift(after, aim.centers, space.update(after, aim))
-        if shift > plan.tol or not after.weights.all():
-            state = replace(state, centers=aim.centers, converged=False)
-            outcome = lloyd(space, data, state, plan.max_iter, plan.tol, watch)
-            return _heaviest_first(space, data, outcome, plan, watch)
+        if shift > tol or not after.weights.all():
+            outcome = finish(replace(state, centers=aim.centers, converged=False))
+            return _heaviest_first(space, data, outcome, tol, finish)
     return Outcome(state, aim, after)
 
 

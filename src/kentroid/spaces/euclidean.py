@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -53,6 +53,8 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
 
     dtype: Any = np.float64
     """The precision of the reported centers."""
+    # Means of many columns with no structure creep on for hundreds of passes, to no purpose.
+    plateau: ClassVar[float] = 0.05
 
     def aim(self, centers: Array, previous: EuclideanAim | None = None) -> EuclideanAim:
         if previous is not None and previous.centers.shape != centers.shape:
