@@ -6,6 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+_REST = 0.15
+"""OpenMP and BLAS threads spin for a while after a call, on the cores that the next side needs."""
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -33,12 +36,19 @@ def race(runs, rounds=3):
     seconds = {name: [] for name in runs}
     for _ in range(rounds):
         for name, run in runs.items():
-            # OpenMP and BLAS threads spin for a while after a call, on the next side's cores.
-            time.sleep(0.15)
+            time.sleep(_REST)
             started = time.perf_counter()
             results[name] = run()
             seconds[name].append(time.perf_counter() - started)
     return {name: float(np.median(times)) for name, times in seconds.items()}, results
+
+
+def timed_cost(estimator, rows, rest=_REST):
+    """The seconds that one fit takes, and the cost of its centers."""
+    time.sleep(rest)
+    started = time.perf_counter()
+    estimator.fit(rows)
+    return time.perf_counter() - started, squared_error(rows, estimator.cluster_centers_)
 
 
 def squared_error(rows, centers):

@@ -1,13 +1,12 @@
 """The default search beside scikit-learn, on the instances with a published cost."""
 
-import time
 
 import numpy as np
 import pandas as pd
 import sklearn.cluster
 
 import kentroid
-from benchmarks.harness import duration, header, row, squared_error
+from benchmarks.harness import duration, header, row, timed_cost
 
 
 def instances(settings, least_k=1):
@@ -17,12 +16,6 @@ def instances(settings, least_k=1):
         if settings.wants(name):
             rows = settings.matrix(f"mssc/{name}")
             yield from ((result, rows) for result in results.itertuples())
-
-
-def timed_cost(estimator, rows):
-    started = time.perf_counter()
-    estimator.fit(rows)
-    return time.perf_counter() - started, squared_error(rows, estimator.cluster_centers_)
 
 
 SIDES = {
@@ -46,7 +39,7 @@ def run(settings):
         timed_cost(make(50, 0), np.random.default_rng(0).random((9000, 30)))
         timed_cost(make(10, 0), np.random.default_rng(0).random((9000, 2)))
         runs = np.array(
-            [[timed_cost(make(r.k, seed), rows) for r, rows in cases] for seed in seeds]
+            [[timed_cost(make(r.k, seed), rows, rest=0) for r, rows in cases] for seed in seeds]
         )
         excess = runs[..., 1].mean(axis=0) / [result.objective for result, _ in cases] - 1
         row(

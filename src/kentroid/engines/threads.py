@@ -4,10 +4,10 @@ import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
-from threading import Lock
+from queue import SimpleQueue
+from threading import Lock, Thread
 from typing import Generic
 
 from kentroid.engines.base import Item, Result
@@ -43,8 +43,17 @@ def cpu_quota(cgroup: Path = Path("/sys/fs/cgroup")) -> int | None:
 
 
 @cache
-def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, thread_name_prefix="kentroid")
+def _pool(workers: int) -> SimpleQueue[Callable[[], None]]:
+    """A queue with threads that serve it. An executor's futures cost as much as a small block."""
+    calls: SimpleQueue[Callable[[], None]] = SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            calls.get()()
+
+    for _ in range(workers):
+        Thread(target=serve, name="kentroid", daemon=True).start()
+    return calls
 
 
 # A forked child inherits the pools but not their threads.
@@ -63,35 +72,45 @@ def ordered_map(
     try:
         for item in items:
             jobs.append(_Job(partial(task, item)))
-            _pool(threads - 1).submit(jobs[-1].run)
+            _pool(threads - 1).put(jobs[-1].run)
             if len(jobs) >= 2 * threads:
                 yield _oldest_result(jobs)
         while jobs:
             yield _oldest_result(jobs)
     finally:
         for job in jobs:
-            job.claim.acquire(blocking=False)
+            if not job.unclaimed.acquire(blocking=False):
+                job.finished.acquire(timeout=10)  # Leave no task running as the process exits.
 
 
 class _Job(Generic[Result]):
     """A call that runs on whichever thread claims it first."""
 
+    result: Result
+    error: Exception | None = None
+
     def __init__(self, call: Callable[[], Result]) -> None:
-        self.call, self.claim = call, Lock()
-        self.future: Future[Result] = Future()
+        self.call, self.unclaimed, self.finished = call, Lock(), Lock()
+        self.finished.acquire()
 
     def run(self) -> None:
-        if self.claim.acquire(blocking=False):
+        if self.unclaimed.acquire(blocking=False):
             try:
-                self.future.set_result(self.call())
+                self.result = self.call()
             except Exception as error:
-                self.future.set_exception(error)
+                self.error = error
+            finally:
+                self.finished.release()
 
 
 def _oldest_result(jobs: deque[_Job[Result]]) -> Result:
     """Work rather than wait: waking a sleeping thread takes as long as a small block does."""
     for job in jobs:
-        if jobs[0].future.done():
+        if not jobs[0].finished.locked():
             break
         job.run()
-    return jobs.popleft().future.result()
+    oldest = jobs.popleft()
+    oldest.finished.acquire()
+    if oldest.error:
+        raise oldest.error
+    return oldest.result

@@ -61,6 +61,14 @@ def add_lines(totals: Array, clusters: Array, lines: Array) -> None:
 
 
 @kernel
+def place_means(totals: Array, centers: Array) -> None:
+    for cluster in range(len(centers)):
+        if totals[cluster, WEIGHT] > 0:
+            for column in range(centers.shape[1]):
+                centers[cluster, column] = totals[cluster, column] / totals[cluster, WEIGHT]
+
+
+@kernel
 def relative_shift(totals: Array, old: Array, new: Array) -> float:
     """Total squared movement of the centers to the means, over the mean variance of the columns."""
     moved = scatter = weight = 0.0

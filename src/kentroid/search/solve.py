@@ -2,8 +2,8 @@
 
 import warnings
 from collections.abc import Callable
-from functools import partial
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,9 @@ def solve(
         )
     states = [resume] if resume else starts(space, data, plan)
     plateau = 0.0 if plan.chosen_search == "lloyd" else plan.tol * space.plateau
-    finish = partial(lloyd, space, data, max_iter=plan.max_iter, tol=plan.tol, watch=watch, plateau=plateau)
+    finish = partial(
+        lloyd, space, data, max_iter=plan.max_iter, tol=plan.tol, watch=watch, plateau=plateau
+    )
     outcome = min(map(finish, states), key=lambda outcome: outcome.summary.cost)
     if not isinstance(plan.init, np.ndarray):
         outcome = _heaviest_first(space, data, outcome, plan.tol, finish)
@@ -57,7 +59,11 @@ def solve(
 
 
 def _heaviest_first(
-    space: Space[Any, Any], data: Dataset, outcome: Outcome, tol: float, finish: Callable[[State], Outcome]
+    space: Space[Any, Any],
+    data: Dataset,
+    outcome: Outcome,
+    tol: float,
+    finish: Callable[[State], Outcome],
 ) -> Outcome:
     """Renumber the clusters. If tied rows change sides and unsettle the centers, Lloyd goes on."""
     state, aim, before = outcome

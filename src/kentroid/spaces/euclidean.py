@@ -107,8 +107,9 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
         return scratch
 
     def update(self, summary: Summary, aim: EuclideanAim) -> Array:
-        totals, weights = summary.by_cluster()[:, : aim.centers.shape[1]], summary.weights[:, None]
-        return np.divide(totals, weights, out=aim.centers.copy(), where=weights > 0)
+        centers = aim.centers.copy()
+        rowwise.place_means(summary.by_cluster(), centers)
+        return centers
 
     def shift(self, summary: Summary, old: Array, new: Array) -> float:
         old, new = np.ascontiguousarray(old), np.ascontiguousarray(new)
