@@ -1,9 +1,8 @@
 """Wide vectors at large k: equal work beside the exact peers, and cost against time beside all."""
 
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from benchmarks import inputs
 from benchmarks.equal_work import table

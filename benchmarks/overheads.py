@@ -1,4 +1,4 @@
-"""Small fits, predict, transform and awkward layouts beside scikit-learn; memory; the first compile."""
+"""Small fits, predict and awkward layouts beside scikit-learn; memory; the first compile."""
 
 import os
 import tempfile

@@ -1,6 +1,5 @@
 """The default search beside scikit-learn, on the instances with a published cost."""
 
-
 import numpy as np
 import pandas as pd
 import sklearn.cluster
