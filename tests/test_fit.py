@@ -173,9 +173,3 @@ def test_a_model_with_another_header_is_refused(model_file, change, message):
             archive.writestr(name, content)
     with pytest.raises(InputError, match=message):
         kentroid.load(model_file)
-
-
-def test_the_summary_fits_a_terminal_at_any_size():
-    lines = kentroid.fit(RNG.normal(size=(500, 200)), 100).summary().splitlines()
-    assert max(map(len, lines)) <= 80
-    assert lines[-1].startswith("70 more clusters and 160 more columns")

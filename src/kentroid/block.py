@@ -24,6 +24,8 @@ class Block:
     """The position of the first row in the data set."""
     scratch: Any = None
     """What a space remembers from the last pass. An engine may drop it: no result depends on it."""
+    aside: tuple[Array, ...] = ()
+    """More about each row, for the profiles. No space reads it."""
 
     def __len__(self) -> int:
         return len(self.weights)

@@ -13,6 +13,10 @@ class ClusteringWarning(UserWarning):
     """The fit is valid, but is not quite what was asked for."""
 
 
+class DriftWarning(ClusteringWarning):
+    """Rows being labeled do not look like those that the model was fitted on."""
+
+
 def require_count(name: str, value: Any, least: int = 1, unless: Sequence[object] = ()) -> None:
     """Refuse a setting that is neither a whole number from `least` up nor one of the exceptions."""
     whole = isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least

@@ -17,6 +17,7 @@ from kentroid.engines.base import Dataset
 from kentroid.engines.spill import memory_limit
 from kentroid.engines.threads import thread_count
 from kentroid.errors import InputError
+from kentroid.explain.study import study
 from kentroid.model import Model, load
 from kentroid.progress import Progress
 from kentroid.search.category_seeding import cao, huang
@@ -63,6 +64,7 @@ def fit(
     threads: int | None = None,
     memory: int | str | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
+    describe: Sequence[str] = (),
     progress: bool | str = "auto",
 ) -> Model:
     """Cluster a file, glob, folder, frame or array into `k` groups.
@@ -71,9 +73,10 @@ def fit(
     and `scale="none"` overrule that. `weight` names a column or gives a number for each row.
     `init` is a seeding's name, a model, or centers in the original units. Rows beyond `memory`
     stream from disk, and a fit that is run again with its `checkpoint` goes on where it stopped.
+    Columns in `describe` are profiled and not clustered on.
     """
     named_weight = weight if isinstance(weight, str) else None
-    choices = Choices(columns, ignore, categorical, named_weight, scale, method)
+    choices = Choices(columns, ignore, categorical, named_weight, scale, method, describe)
     plan, start = make_plan(
         k, init, search=search, max_iter=max_iter, tol=tol, seed=seed, k_range=k_range
     )
@@ -133,7 +136,7 @@ def fit_source(
 
         found = solve(method.space(), data, plan, watch, saved.load() if saved else None)
     return Model(
-        preparation,
+        replace(preparation, described=()),
         method,
         found.centers,
         found.cost,
@@ -141,6 +144,7 @@ def fit_source(
         found.iterations,
         found.converged,
         found.history,
+        study(method.space(), data, found.aim, preparation),
     )
 
 
@@ -159,7 +163,7 @@ def _row_weights(weight: Any, source: LocalSource) -> Floats:
 
 
 def _starting_centers(start: Model | Table, preparation: Preparation, method: Method) -> Array:
-    table = replace(read(start.centers), name="init") if isinstance(start, Model) else start
+    table = replace(read(start.center_points), name="init") if isinstance(start, Model) else start
     matched = preparation.matched(table.schema.names, table.named)
     exact = replace(matched, dtype="float64")
     parts = table.scan(lambda batch: exact.encode(batch, table.decimal), threads=1)

@@ -1,8 +1,10 @@
 """A fitted model: the preparation of the columns, and the centers."""
 
 import os
+import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,16 +14,19 @@ import numpy as np
 import pyarrow as pa
 
 from kentroid import archive
-from kentroid.block import Array, Block, Floats
+from kentroid.block import Array, Block, Floats, Rows
 from kentroid.engines.local import LocalDataset
 from kentroid.engines.threads import thread_count
-from kentroid.errors import ClusteringWarning, InputError
+from kentroid.errors import ClusteringWarning, DriftWarning, InputError
+from kentroid.explain.drift import FEWEST_ROWS, Sampler, sample_size
+from kentroid.explain.explanation import Explanation
+from kentroid.explain.text import summary_text
 from kentroid.tables.arrays import ArrayBlocks
 from kentroid.tables.frames import is_spark, with_columns
 from kentroid.tables.methods import Method, rows_of
 from kentroid.tables.names import listed, unique_names
 from kentroid.tables.parsed import as_written, parsed, typed
-from kentroid.tables.preparation import Preparation
+from kentroid.tables.preparation import Number, Preparation
 from kentroid.tables.read import read
 from kentroid.tables.table import Table
 
@@ -37,6 +42,8 @@ class Labels(NamedTuple):
     distances: Floats
     unseen: Array
     """For each category column, how many cells held a value that the fit never saw."""
+    rows: Rows = None
+    """The rows as their space reads them."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,6 +58,7 @@ class Model:
     iterations: int
     converged: bool
     history: list[float]
+    explanation: Explanation
 
     @property
     def k(self) -> int:
@@ -74,7 +82,29 @@ class Model:
 
     @cached_property
     def center_table(self) -> pa.Table:
+        """Skew-tamed numbers, and those with missing cells, show their clusters' plain means."""
+        table = self.center_points
+        for column in self.preparation.numeric:
+            if isinstance(column, Number) and not column.is_linear:
+                means = self.explanation.profiles.means(column.name)
+                means = np.where(np.isnan(means), table[column.name], means)
+                table = table.set_column(self.columns.index(column.name), column.name, [means])
+        return table
+
+    @cached_property
+    def center_points(self) -> pa.Table:
+        """The points that distances are measured from, in the original units."""
         return self.preparation.decode(*self.method.typical_rows(self.prepared_centers))
+
+    @property
+    def profiles(self) -> pa.Table:
+        """Each cluster's mean of every number and share of every level, beside the overall one."""
+        return self.explanation.profiles.to_table()
+
+    @property
+    def typical(self) -> pa.Table:
+        """The rows nearest each center: `cluster`, `row` (the position from 0) and their cells."""
+        return self.explanation.typical
 
     def predict(self, data: Any, *, threads: int | None = None) -> Any:
         """Each row's cluster: an array, or for a Spark frame, a frame of that one column."""
@@ -94,8 +124,9 @@ class Model:
         if table.files or table is data:
             labeled = self.labeled(table, threads)
             return pa.Table.from_batches(labeled.batches(), labeled.schema)
-        nothing = Labels(np.empty(0, np.int32), np.empty(0), np.empty(0))
-        clusters, distances, _ = zip(nothing, *self._scan(table, threads), strict=True)
+        nothing = np.empty(0, np.int32), np.empty(0)
+        parts = (part[:2] for part in self._scan(table, threads))
+        clusters, distances = zip(nothing, *parts, strict=True)
         added = np.concatenate(clusters), np.concatenate(distances)
         return with_columns(data, dict(zip(_added_names(table), added, strict=True)))
 
@@ -114,11 +145,9 @@ class Model:
                 pairs = table.scan(lambda batch: (batch, task(batch)), threads)
             else:
                 pairs = zip(shown.batches(), table.scan(task, threads), strict=True)
-            unseen = np.zeros(len(preparation.categories), np.int64)
-            for batch, labels in pairs:
-                unseen += labels.unseen
-                yield pa.record_batch([*batch.columns, *labels[:2]], schema=schema)
-            self.warn_of_unseen(unseen)
+            with self._watching() as watch:
+                for batch, labels in pairs:
+                    yield pa.record_batch([*batch.columns, *watch(labels)[:2]], schema=schema)
 
         return replace(shown, schema=schema, batches=batches, matrix=None, text=False)
 
@@ -136,11 +165,30 @@ class Model:
         labels = self._label_block(Block(rows_of(encoded), np.ones(len(batch))))
         return labels._replace(unseen=(encoded.codes == preparation.levels).sum(axis=0))
 
-    def warn_of_unseen(self, counts: Array) -> None:
-        columns = zip(self.preparation.categories, counts, strict=True)
+    @contextmanager
+    def _watching(self) -> Iterator[Callable[[Labels], Labels]]:
+        """Yield a function to pass labels through. Once all have passed, warn of what is new."""
+        unseen = np.zeros(len(self.preparation.categories), np.int64)
+        sampler = Sampler(sample_size(self.preparation))
+
+        def watch(labels: Labels) -> Labels:
+            unseen[:] += labels.unseen
+            sampler.add(labels.rows)
+            return labels
+
+        yield watch
+        columns = zip(self.preparation.categories, unseen, strict=True)
         if found := [f"{column.name} ({count:,} rows)" for column, count in columns if count]:
             message = f"values that the fit never saw count as a mismatch: {listed(found)}"
-            warnings.warn(message, ClusteringWarning, stacklevel=4)
+            warnings.warn(message, ClusteringWarning, stacklevel=5)
+        for note in self._drift(sampler.parts) if sampler.seen >= FEWEST_ROWS else ():
+            warnings.warn(note, DriftWarning, stacklevel=5)
+
+    def _drift(self, parts: list[Rows]) -> list[str]:
+        space = self.method.space()
+        rows = space.concatenate(parts)
+        labels, losses = space.label(Block(rows, np.ones(len(rows))), self._aim)
+        return self.explanation.baseline.notes(self.preparation, self.sizes, rows, labels, losses)
 
     def _matched(self, table: Table) -> Preparation:
         try:
@@ -152,37 +200,36 @@ class Model:
         if table.matrix is not None and self.preparation.takes(table.matrix):
             blocks = ArrayBlocks(table.matrix, None, budget=0)
             task = partial(self._label_block, distances=distances)
-            yield from LocalDataset(blocks, len(table.matrix), threads).scan(task)
-            return
-        preparation = self._matched(table)
-        unseen = np.zeros(len(preparation.categories), np.int64)
-        for labels in table.scan(
-            lambda b: self.label_batch(b, preparation, table.decimal), threads
-        ):
-            unseen += labels.unseen
-            yield labels
-        self.warn_of_unseen(unseen)
+            parts = LocalDataset(blocks, len(table.matrix), threads).scan(task)
+        else:
+            preparation = self._matched(table)
+            parts = table.scan(lambda b: self.label_batch(b, preparation, table.decimal), threads)
+        with self._watching() as watch:
+            yield from map(watch, parts)
 
     def _label_block(self, block: Block, distances: bool = True) -> Labels:
-        space, nothing = self.method.space(), np.empty(0)
+        space, nothing = self.method.space(), np.empty(0, np.int64)
         if not distances:
-            return Labels(space.nearest(block, self._aim), nothing, nothing)
+            return Labels(space.nearest(block, self._aim), np.empty(0), nothing, block.rows)
         clusters, losses = space.label(block, self._aim)
-        return Labels(clusters.astype(np.int32, copy=False), space.distance(losses), nothing)
+        clusters = clusters.astype(np.int32, copy=False)
+        return Labels(clusters, space.distance(losses), nothing, block.rows)
 
     @cached_property
     def _aim(self) -> "Aim":
         aim: Aim = self.method.space().aim(self.prepared_centers)
         return aim
 
-    def summary(self, width: int = 80) -> str:
-        """The clusters' sizes and centers, as text."""
-        from kentroid.tables.display import centers_text
-
+    @property
+    def title(self) -> str:
         ending = "" if self.converged else ", stopped before converging"
         title = f"{self.k:,} clusters of {self.rows:,} rows by {self.method.name}"
-        title += f": cost {self.cost:,.6g} after {self.iterations} passes{ending}"
-        return f"{title}\n\n{centers_text(self.sizes, self.center_table, width)}"
+        return f"{title}: cost {self.cost:,.6g} after {self.iterations} passes{ending}"
+
+    def summary(self, width: int = 80) -> str:
+        """Each cluster's size, the traits that most set it apart and its typical rows, as text."""
+        title = textwrap.fill(self.title, width)
+        return f"{title}\n\n{summary_text(self.explanation, self.sizes, width)}"
 
     def __repr__(self) -> str:
         return (
@@ -201,7 +248,7 @@ class Model:
             "converged": bool(self.converged),
             "history": self.history,
         }
-        archive.save(Path(path), "model", fields)
+        archive.save(Path(path), "model", fields | self.explanation.to_fields())
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -211,8 +258,10 @@ def load(path: str | os.PathLike[str]) -> Model:
         preparation = Preparation.from_json(fields["preparation"])
         method = replace(Method.of(fields["method"], preparation), gamma=float(fields["gamma"]))
         centers = np.ascontiguousarray(fields["centers"], np.float64)
-        rest = [fields[name] for name in ("sizes", "iterations", "converged", "history")]
-        model = Model(preparation, method, centers, float(fields["cost"]), *rest)
+        rest = {name: fields[name] for name in ("sizes", "iterations", "converged", "history")}
+        explanation = Explanation.from_fields(fields, len(centers), preparation)
+        cost = float(fields["cost"])
+        model = Model(preparation, method, centers, cost, **rest, explanation=explanation)
         # Kernels trust these shapes and codes, and decoding the centers checks the codes.
         if centers.shape != (model.k, method.width) or not np.isfinite(centers).all():
             raise ValueError

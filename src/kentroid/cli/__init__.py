@@ -19,7 +19,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    warnings.simplefilter("always", ClusteringWarning)
+    warnings.simplefilter("once", ClusteringWarning)
     warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
     sys.unraisablehook = lambda _: None  # Arrow reports an undecodable row twice.
     try:

@@ -45,6 +45,7 @@ def fit(
     columns: o.Columns = None,
     ignore: o.Ignore = None,
     categorical: o.Categorical = None,
+    describe: o.Describe = None,
     weight: o.Weight = None,
     scale: o.Scale = "auto",
     method: o.Method = "auto",
@@ -77,7 +78,9 @@ def fit(
     from kentroid.tables.summary import Choices
 
     announce_compiling()
-    choices = Choices(columns, ignore or (), categorical or (), weight, scale, method)
+    choices = Choices(
+        columns, ignore or (), categorical or (), weight, scale, method, describe or ()
+    )
     count = int(k) if k.isdecimal() else k
     plan, start = make_plan(
         count, init, search=search, max_iter=max_iter, tol=tol, seed=seed, k_range=k_range

@@ -24,6 +24,10 @@ Tol = Annotated[float, Option(help="Stop when the centers move less than this.")
 Columns = Annotated[list[str] | None, Option(metavar="A,B", help="Use only these columns.")]
 Ignore = Annotated[list[str] | None, Option(metavar="A,B", help="Leave these columns out.")]
 Categorical = Annotated[list[str] | None, Option(metavar="A,B", help="Take these as categories.")]
+Describe = Annotated[
+    list[str] | None,
+    Option(metavar="A,B", help="Profile these columns without clustering on them."),
+]
 Weight = Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.")]
 Scale = Annotated[str, Option(help="auto standardizes numbers; none suits a shared unit.")]
 

@@ -38,6 +38,14 @@ def decisions(preparation: "Preparation") -> list[dict[str, str]]:
     return [{"name": c.name, "kind": c.kind, "note": c.note} for c in preparation.columns]
 
 
+def _profile(model: "Model", cluster: int) -> dict[str, Any]:
+    profiles = model.explanation.profiles
+    return {
+        "traits": [trait.to_json() for trait in profiles.traits(cluster, 5)],
+        "described": [trait.to_json() for trait in profiles.outcomes(cluster)],
+    }
+
+
 def print_model(model: "Model", as_json: bool) -> None:
     if not as_json:
         print(model.summary(shutil.get_terminal_size().columns))
@@ -54,5 +62,6 @@ def print_model(model: "Model", as_json: bool) -> None:
         "iterations": model.iterations,
         "converged": bool(model.converged),
         "decisions": decisions(model.preparation),
+        "profiles": [_profile(model, cluster) for cluster in range(model.k)],
     }
     print(json.dumps(fields))

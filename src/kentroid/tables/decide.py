@@ -58,7 +58,9 @@ def decide(survey: Survey, summary: Summary, named: bool = True) -> Preparation:
         for column in columns
         if isinstance(column, Number)
     ]
-    return Preparation(tuple(columns), dtype, named, float(np.mean(variances or 1)) or 1.0)
+    described = tuple(_described(survey, summary, name) for name in survey.described)
+    variance = float(np.mean(variances or 1)) or 1.0
+    return Preparation(tuple(columns), dtype, named, variance, described)
 
 
 def refuse_totals(preparation: Preparation, summary: Summary) -> None:
@@ -78,6 +80,8 @@ def _decide(survey: Survey, summary: Summary, name: str, lenient: bool = False) 
     """With `lenient`, numbers are used even if they are constant or count the rows."""
     if name == survey.weight:
         return LeftOut(name, "the weight")
+    if name in survey.described:
+        return LeftOut(name, "described")
     if name not in summary.columns:
         return LeftOut(name, "not chosen")
     column, kind, asked = (
@@ -100,6 +104,17 @@ def _decide(survey: Survey, summary: Summary, name: str, lenient: bool = False) 
     elif name not in survey.categorical:
         _refuse_damaged_numbers(name, column)
     return _category(survey, name, column)
+
+
+def _described(survey: Survey, summary: Summary, name: str) -> Number | Category:
+    column = summary.columns[name]
+    if column.numbers.count and column.stray is None:
+        return Number(name)
+    if name not in survey.categorical:
+        _refuse_damaged_numbers(name, column)
+    if not column.words.total or not column.words.complete or column.numbers.histogram.dropped:
+        raise InputError(f"column {name!r} cannot be described: it is not a number or a category")
+    return Category(name, "", _levels(column))
 
 
 def _unusable(name: str, reason: str, asked: bool) -> LeftOut:
@@ -142,19 +157,20 @@ def _number(name: str, column: ColumnSummary, rows: int, standardize: bool) -> N
         raise InputError(f"column {name!r} holds numbers too large to square; rescale it")
     missing = column.missing + column.words.total
     note = f"; {missing:,} of {rows:,} missing, taken as average" if missing else ""
+    gapped = missing > 0
     if not standardize:
-        return Number(name, "unscaled" + note, fill=numbers.mean)
+        return Number(name, "unscaled" + note, fill=numbers.mean, gapped=gapped)
     deviation = math.sqrt(numbers.variance) or 1.0
     values, weights = numbers.histogram.values, numbers.histogram.weights
     scores = (values - numbers.mean) / deviation
     skew = (scores * scores * scores * weights).sum() / numbers.weight
     if abs(skew) <= HEAVY_SKEW or len(values) <= 2:
-        return Number(name, "standardized" + note, numbers.mean, deviation, fill=0.0)
+        return Number(name, "standardized" + note, numbers.mean, deviation, fill=0.0, gapped=gapped)
     median = _median(values, weights)
     spread = _median(np.abs(values - median)[values != median], weights[values != median])
     tamed = Numbers.of(np.arcsinh((values - median) / spread), weights)
     note = "skew tamed, standardized" + note
-    return Number(name, note, tamed.mean, math.sqrt(tamed.variance), median, spread, fill=0.0)
+    return Number(name, note, tamed.mean, math.sqrt(tamed.variance), median, spread, 0.0, gapped)
 
 
 def _median(values: Floats, weights: Floats) -> float:

@@ -1,19 +1,13 @@
-"""Centers and column decisions as plain text."""
+"""Values and column decisions as plain text."""
 
 import unicodedata
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
-from kentroid.block import Array
 from kentroid.tables.preparation import Preparation
 
-MOST_CLUSTERS = 30
 MOST_COLUMNS = 40
-_CELL = 24
 
 
 def printable(text: str) -> str:
@@ -25,9 +19,9 @@ def decisions_text(preparation: Preparation, brief: bool = False) -> str:
     """A line for each column. With `brief`, one for each run of columns that are treated alike."""
     lines = []
     for (kind, note), run in groupby(preparation.columns, lambda c: (c.kind, c.note)):
-        names = [_clipped(column.name, 32) for column in run]
+        names = [clipped(column.name, 32) for column in run]
         if brief and len(names) > 6:
-            names = [f"{_clipped(names[0], 14)} to {_clipped(names[-1], 14)}"]
+            names = [f"{clipped(names[0], 14)} to {clipped(names[-1], 14)}"]
         lines += [[name, kind, printable(note)] for name in names]
     if brief and (more := len(lines) - MOST_COLUMNS) > 0:
         rest = f"\nand {more:,} more lines, which `kentroid inspect` shows"
@@ -35,37 +29,34 @@ def decisions_text(preparation: Preparation, brief: bool = False) -> str:
     return _aligned(lines)
 
 
-def centers_text(sizes: Array, centers: pa.Table, width: int) -> str:
-    """Clusters side by side, as many as fit the width, and the rest below them."""
-    k, shown = len(sizes), centers[:MOST_CLUSTERS].select(range(centers.num_columns)[:MOST_COLUMNS])
-    names = ["cluster", "rows", "share", *(_clipped(name, _CELL) for name in shown.schema.names)]
-    room = used = width - max(map(_width, names))
-    pages: list[list[list[str]]] = []
-    for cluster, center in enumerate(shown.to_pylist()):
-        size = sizes[cluster]
-        cells = [str(cluster), f"{size:,}", f"{size / sizes.sum():.1%}"]
-        cells += [_clipped(_shown(value), _CELL) for value in center.values()]
-        needed = 2 + max(map(_width, cells))
-        if used + needed > room:
-            pages.append([names])
-            used = 0
-        pages[-1].append(cells)
-        used += needed
-    texts = [_aligned(list(zip(*page, strict=True)), right=True) for page in pages]
-    hidden = {"clusters": k - len(shown), "columns": centers.num_columns - shown.num_columns}
-    if rest := " and ".join(f"{count:,} more {what}" for what, count in hidden.items() if count):
-        texts.append(f"{rest} are in --json and model.centers")
-    return "\n\n".join(texts)
-
-
-def _shown(value: Any) -> str:
+def cell_text(value: Any) -> str:
     if isinstance(value, list):
-        return f"[{', '.join(map(_shown, value[:2]))}{', …' * (len(value) > 2)}]"
-    if not isinstance(value, float):
-        return "(missing)" if value is None else str(value)
-    if 1000 <= abs(value) < 1e15:
-        return f"{value:,.0f}"
-    return f"{value:.4g}"
+        return f"{{{', '.join(map(cell_text, value))}}}"
+    if isinstance(value, float):
+        return f"{value:.15g}" if value.is_integer() else f"{value:.6g}"
+    return "(missing)" if value is None else str(value)
+
+
+def number_text(value: float, digits: int = 4) -> str:
+    """That many significant digits, or all that stand before the point."""
+    whole = 10 ** (digits - 1) - 0.5 <= abs(value) < 1e15
+    return f"{value:,.0f}" if whole else f"{value:,.{digits}g}"
+
+
+def share_text(share: float) -> str:
+    """Whole percents, but never 0% for some or 100% for not all."""
+    if 1e-12 < share < 0.0095:
+        return f"{share:.1%}" if share >= 0.001 else "<0.1%"
+    return ">99%" if 0.995 <= share < 1 - 1e-12 else f"{share:.0%}"
+
+
+def clipped(text: str, most: int) -> str:
+    """Printable text that takes at most that many places on a terminal."""
+    text = printable(text[: 4 * most + 1])
+    if _width(text) <= most:
+        return text
+    ends = accumulate(map(_width, text))
+    return text[: sum(end < most for end in ends)] + "…"
 
 
 def _width(text: str) -> int:
@@ -74,16 +65,10 @@ def _width(text: str) -> int:
     )
 
 
-def _clipped(text: str, most: int) -> str:
-    text = printable(text)
-    return text if len(text) <= most else text[: most - 1] + "…"
+def _aligned(lines: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
 
+    def padded(cell: str, width: int) -> str:
+        return cell + " " * (width - _width(cell))
 
-def _aligned(lines: Sequence[Sequence[str]], right: bool = False) -> str:
-    widths = np.max([list(map(_width, line)) for line in lines], axis=0)
-
-    def padded(place: int, cell: str) -> str:
-        gap = " " * int(widths[place] - _width(cell))
-        return gap + cell if right and place else cell + gap
-
-    return "\n".join("  ".join(map(padded, range(len(widths)), line)).rstrip() for line in lines)
+    return "\n".join("  ".join(map(padded, line, widths)).rstrip() for line in lines)

@@ -73,3 +73,10 @@ def rows_of(encoded: Encoded) -> Rows:
     from kentroid.spaces.mixed import MixedRows
 
     return MixedRows(*encoded)
+
+
+def encoded_of(rows: Rows) -> Encoded:
+    """The reverse of `rows_of`."""
+    if isinstance(rows, np.ndarray):
+        return Encoded(rows, np.empty((len(rows), 0), np.uint8))
+    return Encoded(rows.numbers, rows.codes)

@@ -30,6 +30,13 @@ class Number:
     spread: float | None = None
     fill: float | None = None
     """The encoded value of a missing cell. None refuses missing cells."""
+    gapped: bool = False
+    """Whether the fitted column had missing cells."""
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the mean of the encoded cells decodes to the mean of the cells."""
+        return self.spread is None and not self.gapped
 
     def encode(self, column: pa.Array, decimal: str | None) -> Array:
         values = _numbers(column, self.name, decimal)
@@ -41,10 +48,11 @@ class Number:
         return values[:, None]
 
     def decode(self, encoded: Floats) -> pa.Array:
-        values = encoded[:, 0] * self.scale + self.mean
-        if self.spread is not None:
-            values = np.sinh(values) * self.spread + self.median
-        return pa.array(values)
+        return pa.array(self.restore(encoded[:, 0]))
+
+    def restore(self, encoded: Array) -> Floats:
+        values = encoded.astype(np.float64) * self.scale + self.mean
+        return values if self.spread is None else np.sinh(values) * self.spread + self.median
 
 
 @dataclass(frozen=True)
@@ -120,6 +128,19 @@ class Encoded(NamedTuple):
     codes: Array
 
 
+class Aside(NamedTuple):
+    """What the profiles need of some rows and the spaces do not. Both are rows by columns."""
+
+    described: Floats
+    """Numbers, with NaN if missing, or codes."""
+    gaps: Array
+    """Whether each cell of the gapped numbers is missing."""
+
+    @classmethod
+    def none(cls, rows: int) -> "Aside":
+        return cls(np.empty((rows, 0)), np.empty((rows, 0), bool))
+
+
 @dataclass(frozen=True)
 class Preparation:
     """A decision for each column of the fitted table, in its order."""
@@ -129,6 +150,8 @@ class Preparation:
     named: bool = True
     variance: float = 1.0
     """The mean variance of the encoded number columns, against which categories are weighed."""
+    described: tuple[Number | Category, ...] = ()
+    """Columns to profile and not to cluster on. Only a fit needs them, so they are not saved."""
 
     @cached_property
     def used(self) -> list[Number | Vector | Category]:
@@ -141,6 +164,10 @@ class Preparation:
     @cached_property
     def categories(self) -> list[Category]:
         return [column for column in self.columns if isinstance(column, Category)]
+
+    @cached_property
+    def gapped(self) -> list[Number]:
+        return [column for column in self.columns if isinstance(column, Number) and column.gapped]
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -176,6 +203,16 @@ class Preparation:
         for index, category in enumerate(self.categories):
             codes[index] = category.encode(batch[category.name], decimal)
         return Encoded(numbers, np.ascontiguousarray(codes.T))
+
+    def aside(self, batch: pa.RecordBatch, decimal: str | None = None) -> Aside:
+        described = np.empty((len(batch), len(self.described)))
+        for index, column in enumerate(self.described):
+            described[:, index] = column.encode(batch[column.name], decimal).ravel()
+        described[np.isinf(described)] = np.nan
+        gaps = np.empty((len(batch), len(self.gapped)), bool)
+        for index, column in enumerate(self.gapped):
+            gaps[:, index] = np.isnan(_numbers(batch[column.name], column.name, decimal))
+        return Aside(described, gaps)
 
     def _check_finite(self, numbers: Array) -> None:
         if np.isfinite(numbers).all():

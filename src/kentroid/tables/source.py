@@ -42,7 +42,7 @@ class LocalSource:
         if table.matrix is not None and not choices.categorical:
             choices = replace(choices, scale="none")
             if choices.method != "kmodes" and not (
-                choices.columns or choices.ignore or choices.weight
+                choices.columns or choices.ignore or choices.weight or choices.describe
             ):
                 preparation = array_preparation(table)
                 return cls(table, preparation, len(table.matrix), None, threads, progress)
@@ -73,12 +73,13 @@ class LocalSource:
         start = 0
         encoded = self.table.scan(self._encode, self.threads)
         tracked = self.progress.track(encoded, "Preparing", self.rows, lambda part: len(part[0]))
-        for numbers, codes, *weighed in _recut(tracked, length):
+        for numbers, codes, described, gaps, *weighed in _recut(tracked, length):
             weights = weighed[0] if weighed else ones[: len(numbers)]
             if isinstance(self.weight, np.ndarray):
                 weights = self.weight[start : start + length]
-            block = Block(rows_of(Encoded(numbers, codes)), weights, start)
-            spill.append(block, block_bytes(len(block), numbers.nbytes + codes.nbytes))
+            block = Block(rows_of(Encoded(numbers, codes)), weights, start, aside=(described, gaps))
+            size = block_bytes(len(block), numbers.nbytes + codes.nbytes)
+            spill.append(block, size + described.nbytes + gaps.nbytes)
             start += len(block)
         if start != self.rows:
             raise InputError(f"{self.table.name} changed while it was being read; try again")
@@ -86,9 +87,10 @@ class LocalSource:
         return LocalDataset(spill, self.rows, self.threads)
 
     def _encode(self, batch: pa.RecordBatch) -> tuple[Array, ...]:
-        encoded = self.preparation.encode(batch, self.table.decimal)
+        preparation, decimal = self.preparation, self.table.decimal
+        encoded = (*preparation.encode(batch, decimal), *preparation.aside(batch, decimal))
         if isinstance(self.weight, str):
-            return (*encoded, read_weights(batch, self.weight, self.table.decimal))
+            return (*encoded, read_weights(batch, self.weight, decimal))
         return encoded
 
 

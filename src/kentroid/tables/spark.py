@@ -179,7 +179,8 @@ class SparkSource:
 
     def dataset(self, memory: int) -> SparkDataset:
         """Read the frame again, into cached blocks. Spark's own settings govern their memory."""
-        names = _with_weight([column.name for column in self.preparation.used], self.survey)
+        needed = [*self.preparation.used, *self.preparation.described]
+        names = _with_weight([column.name for column in needed], self.survey)
         frame, parcels = self.table.send(names, self.survey.categorical)
         cut = partial(_blocks, parcels, self.preparation, self.survey.weight)
         data = self.held.enter_context(SparkDataset.cached(frame, cut, self.threads))
@@ -189,7 +190,7 @@ class SparkSource:
 
 
 def _with_weight(names: Sequence[str], survey: Survey) -> list[str]:
-    return [*names, survey.weight] if survey.weight else list(names)
+    return [*names, survey.weight] if survey.weight and survey.weight not in names else list(names)
 
 
 def _blocks(
@@ -197,7 +198,8 @@ def _blocks(
 ) -> Iterator[Block]:
     def encode(batch: pa.RecordBatch) -> Block:
         weights = read_weights(batch, weight, parcels.decimal) if weight else np.ones(len(batch))
-        return Block(rows_of(preparation.encode(batch, parcels.decimal)), weights)
+        rows = rows_of(preparation.encode(batch, parcels.decimal))
+        return Block(rows, weights, aside=preparation.aside(batch, parcels.decimal))
 
     start = 0
     for block in parcels.scan(encode, packed):

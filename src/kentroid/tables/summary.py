@@ -32,6 +32,7 @@ class Choices:
     weight: str | None = None
     scale: str = "auto"
     method: str = "auto"
+    describe: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for name, allowed in (("scale", ("auto", "none")), ("method", ("auto", *METHODS))):
@@ -88,6 +89,8 @@ class Survey:
     categorical: frozenset[str]
     """Those that are categories by the user's word or by their type."""
     weight: str | None
+    described: tuple[str, ...]
+    """The candidates that are only to be profiled."""
 
     @classmethod
     def of(cls, schema: pa.Schema, choices: Choices, decimal: str | None = None) -> "Survey":
@@ -96,9 +99,15 @@ class Survey:
         categorical = _find(names, choices.categorical)
         weight = _find(names, [] if choices.weight is None else [choices.weight])
         unused = _find(names, choices.ignore) | weight
-        asked = columns | categorical
+        described = _find(names, choices.describe)
+        unused -= described
+        asked = columns | categorical | described
         candidates = [n for n in names if n not in unused and (n in asked or not columns)]
-        categorical |= {n for n in candidates if _is_category(schema.field(n).type, choices.method)}
+        for name in candidates:
+            if _is_category(
+                schema.field(name).type, "auto" if name in described else choices.method
+            ):
+                categorical.add(name)
         return cls(
             schema,
             decimal,
@@ -107,6 +116,7 @@ class Survey:
             frozenset(asked),
             frozenset(categorical),
             next(iter(weight), None),
+            tuple(name for name in names if name in described),
         )
 
     def summarize(self, batch: pa.RecordBatch) -> Summary:

@@ -1,0 +1,1 @@
+"""What the clusters are like: profiles, drift from the fitted rows, and the report."""

@@ -1,0 +1,137 @@
+"""Whether new rows look like the fitted ones. Every check compares two shares of rows."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from kentroid.block import Array, Floats, Rows
+from kentroid.explain.profiles import share_gap
+from kentroid.explain.readout import Readout
+from kentroid.tables.display import number_text, share_text
+from kentroid.tables.methods import encoded_of
+from kentroid.tables.names import listed
+from kentroid.tables.preparation import Number, Preparation
+
+FEWEST_ROWS = 10
+_QUANTILES = np.array([0, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99])
+_FALSE_ALARMS = 1e-3
+"""The chance, at most, that a check speaks up on a fresh sample of the fitted population."""
+_COLUMN_GAP, _CLUSTER_GAP, _FAR_GAP = 0.4, 0.25, 0.3
+"""The least gaps worth a note, as Cohen's h: 50% to 70%, 50% to 62%, and 1% to 6%."""
+
+
+def sample_size(preparation: Preparation) -> int:
+    return min(max(2**18 // max(preparation.numbers, 1), 256), 2000)
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """What a sample of the fitted rows was like."""
+
+    rows: int
+    cuts: Floats
+    """A few quantiles of each number column, in the prepared units: quantiles by columns."""
+    above: Floats
+    """The share of rows above each cut."""
+    far: float
+    """A loss that about 1% of fresh rows exceed."""
+
+    @classmethod
+    def of(
+        cls, preparation: Preparation, rows: Rows, losses: Floats, crowding: float
+    ) -> "Baseline":
+        """`crowding` is clusters per row: centers lie nearer their own rows than to fresh ones."""
+        numbers = _numbers(preparation, rows, len(losses))
+        cuts = np.sort(numbers, axis=0)[(_QUANTILES * (len(losses) - 1)).round().astype(int)]
+        slack = 1.1 * (1 + 2 * crowding) / (1 - 2 * crowding) if crowding < 0.2 else math.inf
+        far = np.quantile(losses, 0.99, method="higher") * slack if slack < math.inf else 1e300
+        return cls(len(losses), cuts.astype(np.float64), _above(numbers, cuts), float(far))
+
+    def notes(
+        self, preparation: Preparation, sizes: Array, rows: Rows, labels: Array, losses: Floats
+    ) -> list[str]:
+        """A sentence for each way in which a sample of new rows differs."""
+        notes = self._shifted_columns(preparation, rows, len(labels))
+        shares, fitted = (
+            np.bincount(labels, minlength=len(sizes)) / len(labels),
+            sizes / sizes.sum(),
+        )
+        # Centers follow chance clumps in their own rows, the more so in many dimensions.
+        least = _CLUSTER_GAP + 0.3 * math.sqrt(preparation.numbers * len(sizes) / sizes.sum())
+        gaps = _notable_gaps(shares, fitted, len(labels), sizes.sum() / 4, least)
+        if gaps.any():
+            cluster = gaps.argmax()
+            notes.append(
+                f"cluster shares have moved: cluster {cluster} has about "
+                f"{share_text(shares[cluster])} of the rows, against {share_text(fitted[cluster])}"
+                " in the fit"
+            )
+        far = np.mean(losses > self.far, keepdims=True)
+        if far > 0.01 and _notable_gaps(far, np.array(0.01), len(labels), self.rows, _FAR_GAP):
+            notes.append(
+                f"about {share_text(far[0])} of the rows lie far from every center, "
+                "against 1% or less in the fit"
+            )
+        return notes
+
+    def _shifted_columns(self, preparation: Preparation, rows: Rows, count: int) -> list[str]:
+        above = _above(_numbers(preparation, rows, count), self.cuts)
+        gaps = _notable_gaps(above, self.above, count, self.rows, _COLUMN_GAP)
+        columns = [column for column in preparation.numeric if isinstance(column, Number)]
+        shifted = [place for place in np.argsort(-gaps.max(axis=0)) if gaps[:, place].any()]
+        notes = []
+        for place in shifted[:3]:
+            column, at = columns[place], (gaps[:, place].argmax(), place)
+            cut = Readout(preparation).rounded(column, column.restore(self.cuts[at][None]))[0]
+            now, then, side = above[at], self.above[at], "above"
+            if now < then:
+                now, then, side = 1 - now, 1 - then, "at most"
+            notes.append(
+                f"{column.name} has shifted: about {share_text(now)} of the rows are {side} "
+                f"{number_text(cut)}, against {share_text(then)} in the fit; has its unit changed?"
+            )
+        if others := [columns[place].name for place in shifted[3:]]:
+            notes.append(f"more columns have shifted: {listed(others)}")
+        return notes
+
+
+@dataclass(eq=False)
+class Sampler:
+    """An even sample of a stream of rows, of at least `size` if there are as many."""
+
+    size: int
+    parts: list[Rows] = field(default_factory=list)
+    rate: float = 1.0
+    seen: int = 0
+    _rng: Any = field(default_factory=lambda: np.random.default_rng(0))
+
+    def add(self, rows: Rows) -> None:
+        self.seen += len(rows)
+        if self.seen * self.rate > 2 * self.size:
+            kept, self.rate = self.size / self.seen / self.rate, self.size / self.seen
+            self.parts = [self._thinned(part, kept) for part in self.parts]
+        self.parts = [part for part in [*self.parts, self._thinned(rows, self.rate)] if len(part)]
+
+    def _thinned(self, rows: Rows, rate: float) -> Rows:
+        count = self._rng.binomial(len(rows), rate)
+        return rows[self._rng.choice(len(rows), count, replace=False)] if rate < 1 else rows
+
+
+def _numbers(preparation: Preparation, rows: Rows, count: int) -> Array:
+    places = list(Readout(preparation).places.values())
+    return encoded_of(rows).numbers[:, places] if places else np.empty((count, 0))
+
+
+def _above(numbers: Array, cuts: Array) -> Floats:
+    # The margin keeps a value that was stored in another precision on its own side.
+    margins = 1e-6 * (cuts[-1] - cuts[0]) + 1e-7 * np.abs(cuts)
+    return np.array([np.mean(numbers > cut, axis=0) for cut in cuts + margins])
+
+
+def _notable_gaps(new: Array, old: Array, rows: float, old_rows: float, least: float) -> Floats:
+    """The gaps between shares that are both large and beyond chance, and zero for the others."""
+    gaps = np.abs(share_gap(new, old))
+    deviations = math.sqrt(2 * math.log(2 * max(gaps.size, 1) / _FALSE_ALARMS))
+    return np.where(gaps > max(least, deviations * math.sqrt(1 / rows + 1 / old_rows)), gaps, 0)

@@ -1,0 +1,101 @@
+"""From fitted rows to their explanation, in one pass."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from kentroid.block import Floats
+from kentroid.engines.base import Dataset
+from kentroid.explain.census import Cells, Census, Count, Picks
+from kentroid.explain.drift import Baseline, sample_size
+from kentroid.explain.explanation import Explanation
+from kentroid.explain.picture import picture
+from kentroid.explain.profiles import Feature, Profiles
+from kentroid.explain.readout import Readout
+from kentroid.spaces.base import Aim, Space
+from kentroid.tables.names import unique_names
+from kentroid.tables.preparation import Preparation
+
+_TYPICAL_COLUMNS = 30
+_MOST_SHARES = 2**20
+"""Past this many shares in all, a column keeps only the levels that are commonest in a cluster."""
+
+Part = tuple[list[Feature], Floats, Floats, Floats]
+"""Some features, with their values by cluster, their overall values and their spreads."""
+
+
+def study(space: Space[Any, Any], data: Dataset, aim: Aim, preparation: Preparation) -> Explanation:
+    size = min(sample_size(preparation), data.rows)
+    sampled = np.sort(np.random.default_rng(0).choice(data.rows, size, replace=False))
+    readout = Readout(preparation)
+    census = Census(space, aim, readout, sampled)
+    count = data.reduce(census.count, census.merge)
+    sample = Picks.joined(count.sample, space)
+    features, *arrays = zip(_means(readout, count, sample), *_shares(readout, count), strict=True)
+    return Explanation(
+        Profiles([feature for part in features for feature in part], *map(np.hstack, arrays)),
+        _typical_table(readout, count.typical),
+        picture(space, sample.rows, sample.labels, aim.centers[0].size),
+        Baseline.of(preparation, sample.rows, sample.losses, count.totals.k / data.rows),
+    )
+
+
+def _means(readout: Readout, count: Count, sample: Picks) -> Part:
+    linear, restored = readout.linear, readout.restored
+    totals = count.totals.by_cluster()
+    totals = np.vstack([totals, totals.sum(axis=0)])
+    places = [readout.places[column.name] for column in linear]
+    sums, present = np.hsplit(totals[:, -1 - 2 * len(restored) : -1], 2)
+    weights = np.hstack([totals[:, [-1] * len(linear)], present])
+    means = np.full(weights.shape, np.nan)
+    np.divide(np.hstack([totals[:, places], sums]), weights, out=means, where=weights > 0)
+    for index, column in enumerate(linear + restored):
+        values = column.restore(means[:, index]) if index < len(linear) else means[:, index]
+        means[:, index] = readout.rounded(column, values)
+    values, overall = means[:-1], means[-1]
+
+    # A sample may miss a remote cluster, so the spread is at least that between the clusters.
+    between = np.nansum(weights[:-1] * (values - overall) ** 2, axis=0) / weights[-1]
+    gaps = readout.numbers(sample.rows, sample.aside, linear + restored) - overall
+    sampled = np.nansum(gaps**2, axis=0) / np.maximum(np.isfinite(gaps).sum(axis=0), 1)
+    spreads = np.sqrt(np.maximum(between, sampled))
+    spreads[spreads <= 1e-13 * np.abs(overall)] = 0
+    features = [
+        Feature(c.name, False, None, c.name not in readout.places) for c in linear + restored
+    ]
+    return features, values, overall, spreads
+
+
+def _shares(readout: Readout, count: Count) -> Iterator[Part]:
+    weights = count.totals.by_cluster()[:, -1]
+    room = max(_MOST_SHARES // (len(weights) * max(len(count.cells), 1)), 16)
+    for index, (column, cells) in enumerate(zip(readout.categories, count.cells, strict=True)):
+        codes, values, overall = _commonest_levels(cells, weights, room)
+        described = index >= len(readout.preparation.categories)
+        features = [Feature(column.name, True, column.levels[code], described) for code in codes]
+        yield features, values, overall, np.sqrt(overall * (1 - overall).clip(0))
+
+
+def _commonest_levels(cells: Cells, weights: Floats, room: int) -> tuple[list[int], Floats, Floats]:
+    """The codes that reach the highest shares, with their shares by cluster and overall."""
+    weighty = cells.weights > 0
+    codes, clusters = np.divmod(cells.keys[weighty], len(weights))
+    shares = cells.weights[weighty] / weights[clusters]
+    best = np.zeros(codes.max(initial=0) + 1)
+    np.maximum.at(best, codes, shares)
+    kept = np.sort(np.argsort(-best, kind="stable")[: min(room, np.count_nonzero(best))])
+    listed = np.isin(codes, kept)
+    values = np.zeros((len(weights), len(kept)))
+    values[clusters[listed], kept.searchsorted(codes[listed])] = shares[listed]
+    overall = (values * weights[:, None]).sum(axis=0) / weights.sum()
+    values[weights == 0] = np.nan
+    return kept.tolist(), values, overall
+
+
+def _typical_table(readout: Readout, picks: Picks) -> pa.Table:
+    picks = picks.take(np.lexsort((picks.losses, picks.labels)))
+    cells = {} if picks.rows is None else readout.cells(picks.rows, picks.aside, _TYPICAL_COLUMNS)
+    added = unique_names([*cells, "cluster", "row"])[-2:]
+    return pa.table([picks.labels, picks.positions, *cells.values()], [*added, *cells])
