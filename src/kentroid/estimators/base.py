@@ -1,7 +1,6 @@
 """What the estimators share: scikit-learn's conventions around one call to the core."""
 
 from abc import ABC, abstractmethod
-from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -87,9 +86,7 @@ class CenterEstimator(
         self._calibrate(data)
         solution = solve(self._space, data, plan, _print_progress if self.verbose else None)
         self._conclude(X, data, solution.aim)
-        self.labels_ = np.concatenate(
-            list(data.scan(partial(self._space.nearest, aim=solution.aim)))
-        )
+        self.labels_ = _nearest(self._space, solution.aim, data)
         self.inertia_ = solution.cost
         self.n_iter_ = solution.iterations
         self.n_clusters_ = self._n_features_out = len(solution.centers)
@@ -100,7 +97,7 @@ class CenterEstimator(
     def predict(self, X: Any) -> Array:
         """The nearest center of each row."""
         space, aim, rows = self._fitted(X)
-        return np.concatenate(list(self._dataset(rows).scan(partial(space.nearest, aim=aim))))
+        return _nearest(space, aim, self._dataset(rows))
 
     def transform(self, X: Any) -> Array:
         """The distance, not squared, from each row to each center."""
@@ -134,6 +131,17 @@ class CenterEstimator(
     def _dataset(self, rows: Rows, sample_weight: Any = None) -> LocalDataset:
         weights = None if sample_weight is None else _checked_weights(sample_weight, rows.shape[0])
         return LocalDataset.of(rows, weights, thread_count(self.n_jobs))
+
+
+def _nearest(space: Space[Any, Any], aim: Aim, data: LocalDataset) -> Array:
+    labels = np.empty(data.rows, np.int32)
+
+    def fill(block: Block) -> None:
+        labels[block.start : block.start + len(block)] = space.nearest(block, aim)
+        block.scratch = None  # The next block reuses this memory, which is faster than new pages.
+
+    list(data.scan(fill))
+    return labels
 
 
 def _checked_weights(sample_weight: Any, rows: int) -> Floats:

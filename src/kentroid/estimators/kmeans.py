@@ -111,8 +111,11 @@ class KMeans(CenterEstimator):
         return unit_rows(init)
 
     def _rows(self, X: Any, reset: bool = False) -> Rows:
-        # The space finds NaN and infinity for free, and names the row.
-        matrix = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+        # The space finds NaN and infinity for free, and names the row. A plain matrix of floats
+        # needs no other check, and scikit-learn's take longer than a small job.
+        plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind == "f"
+        checks = {} if plain else {"accept_sparse": "csr", "ensure_all_finite": False}
+        matrix = validate_data(self, X, reset=reset, skip_check_array=plain, **checks)
         return numeric_rows(matrix)
 
     def _encode_centers(self, centers: Any) -> Array:

@@ -10,8 +10,12 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import cgutils, types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.codegen import get_host_cpu_features
+from numba.core.codegen import JITCodeLibrary, get_host_cpu_features
+from numba.core.compiler import Flags, compile_extra
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,13 +29,13 @@ def _vector_bits() -> int:
 
 VECTOR_BITS = _vector_bits()
 
-# Without Numba's runtime, kernels count no references and so cannot allocate.
-_FLAGS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-
 
 def kernel(function: Function) -> Function:
-    """Compile an entry point on first use. It releases the GIL and is cached on disk."""
-    dispatcher = numba.njit(nogil=True, **_FLAGS)(function)
+    """Compile an entry point on first use. It releases the GIL and is cached on disk.
+
+    Without Numba's runtime, a kernel counts no references and so cannot allocate.
+    """
+    dispatcher = numba.njit(nogil=True, _nrt=False, error_model="numpy")(function)
     with suppress(RuntimeError):  # No folder is writable: each process compiles for itself.
         dispatcher._cache = FunctionCache(function)
         dispatcher._cache._cache_file = _CodeFiles(dispatcher._cache.cache_path, function.__name__)
@@ -39,8 +43,56 @@ def kernel(function: Function) -> Function:
 
 
 def step(function: Function) -> Function:
-    """Compile a part of a kernel into its callers. Python cannot call it."""
-    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_FLAGS)(function))
+    """Make a function a part of the kernels that call it. Python cannot call it."""
+
+    @cache
+    def compiled(arguments: tuple[Any, ...]) -> Any:
+        flags, target = Flags(), cpu_target.target_context
+        flags.forceinline = flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = (
+            True
+        )
+        flags.error_model, flags.nrt = "numpy", False
+        library = _Inlined(target.codegen(), function.__name__)
+        return compile_extra(
+            cpu_target.typing_context, target, function, arguments, None, flags, {}, library
+        )
+
+    def call(*arguments: Any) -> tuple[Any, Callable[..., Any]]:
+        code = compiled(tuple(map(types.unliteral, arguments)))
+
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            context.add_linking_libs([code.library])
+            return context.call_internal(builder, code.fndesc, signature, values)
+
+        return code.signature, lower
+
+    return cast(Function, variadic_intrinsic(function.__name__, call))
+
+
+def variadic_intrinsic(name: str, call: Callable[..., tuple[Any, Callable[..., Any]]]) -> Any:
+    """A function for kernels. `call` maps argument types to a signature and a writer of LLVM."""
+
+    def typed(typing_context: Any, *arguments: Any) -> Any:
+        signature, lower = call(*arguments)
+
+        def unpack(context: Any, builder: Any, _: Any, packed: Any) -> Any:
+            return lower(context, builder, signature, cgutils.unpack_tuple(builder, packed[0]))
+
+        return signature.return_type(types.StarArgTuple.from_types(signature.args)), unpack
+
+    typed.__name__ = name
+    return intrinsic(prefer_literal=True)(typed)
+
+
+class _Inlined(JITCodeLibrary):  # type: ignore[misc]
+    """Code that only kernels link to. Optimizing and emitting each step on its own, and again
+    in each caller, would double the time of the first compile."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
 
 
 class _CodeFiles(IndexDataCacheFile):  # type: ignore[misc]

@@ -98,6 +98,12 @@ def assign(rows: Array, targets: Targets, bounds: Bounds, work: Workspace) -> bo
     return finite
 
 
+@kernel
+def number_rows(slots: Array, numbers: Array, labels: Array) -> None:
+    for row in range(len(labels)):
+        labels[row] = numbers[slots[row]]
+
+
 @step
 def _list_doubtful(rows: Array, targets: Targets, bounds: Bounds, work: Workspace) -> int:
     """List the rows whose bounds no longer prove their center."""

@@ -61,9 +61,10 @@ def stage_row(
             store(staged.words, (place, column), values)
     norm = staged.norms[place] = total(even + odd)
     if not holds_floats(staged.words):
-        unit = staged.units[place] = np.sqrt(norm + 1e-30) / INT16_NORM
+        length = np.sqrt(norm + np.float32(1e-30))
+        staged.units[place] = length * np.float32(1 / INT16_NORM)
         for column in range(0, rows.shape[1], LANES):
-            values = _framed(rows, row, column, origin, scale) * (1 / unit)
+            values = _framed(rows, row, column, origin, scale) * (np.float32(INT16_NORM) / length)
             store(staged.words, (place, column // 2), round_to_pairs(values))
 
 

@@ -12,9 +12,9 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-from kentroid.kernels.compiler import VECTOR_BITS, step
+from kentroid.kernels.compiler import VECTOR_BITS, step, variadic_intrinsic
 
 LANES = VECTOR_BITS // 32
 """The 32-bit values in a register."""
@@ -99,17 +99,13 @@ def _primitive(result_type: Callable[..., Any]) -> Callable[[Callable[..., Any]]
     """Make a function that writes LLVM callable from kernels."""
 
     def define(emit: Callable[..., Any]) -> Any:
-        def lower(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
-            signature = signature.return_type(*signature.args[0])
-            arguments = cgutils.unpack_tuple(builder, packed[0])
-            value = emit(_Emitter(context, builder, signature), *arguments)
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            value = emit(_Emitter(context, builder, signature), *values)
             return context.get_dummy_value() if value is None else value
 
-        def signature(typing_context: Any, *arguments: Any) -> Any:
-            return result_type(*arguments)(types.StarArgTuple.from_types(arguments)), lower
-
-        signature.__name__ = emit.__name__
-        return intrinsic(prefer_literal=True)(signature)
+        return variadic_intrinsic(
+            emit.__name__, lambda *given: (result_type(*given)(*given), lower)
+        )
 
     return define
 
@@ -384,13 +380,16 @@ def byte_sums(emit: _Emitter, words: Any) -> Any:
 
 
 def _define_operator(symbol: Any, result_type: Any, emit_operation: Callable[..., Any]) -> None:
-    @_primitive(result_type)
-    def apply(emit: _Emitter, left: Any, right: Any) -> Any:
-        return emit_operation(emit, left, emit.vector(right, emit.types[1], emit.types[0]))
+    @type_callable(symbol)  # type: ignore[untyped-decorator]
+    def typed(context: Any) -> Any:
+        return lambda left, right: (
+            result_type(left, right) if isinstance(left, VectorType) else None
+        )
 
-    @overload(symbol, jit_options={"forceinline": True, "_nrt": False})
-    def on_vectors(left, right):  # type: ignore[no-untyped-def]
-        return (lambda left, right: apply(left, right)) if isinstance(left, VectorType) else None
+    @lower_builtin(symbol, VectorType, types.Any)  # type: ignore[untyped-decorator]
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        emit = _Emitter(context, builder, signature)
+        return emit_operation(emit, values[0], emit.vector(values[1], *emit.types[::-1]))
 
 
 def _arithmetic(name: str) -> Callable[..., Any]:

@@ -119,8 +119,9 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
         return centers.astype(self.dtype, copy=False)
 
     def nearest(self, block: Block, aim: EuclideanAim) -> Array:
-        slots = self._assign(block, aim).bounds.slots[: len(block)]
-        return aim.targets.numbers.astype(np.int32).take(slots)
+        labels = np.empty(len(block), np.int32)
+        nearest.number_rows(self._assign(block, aim).bounds.slots, aim.targets.numbers, labels)
+        return labels
 
     def label(self, block: Block, aim: EuclideanAim) -> tuple[Array, Floats]:
         slots, losses = self._assign(block, aim).bounds.slots, np.empty(len(block))

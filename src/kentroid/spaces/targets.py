@@ -10,6 +10,8 @@ from kentroid.kernels.scores import CHUNK, PANEL, Targets, Tiles
 from kentroid.kernels.staging import INT16_NORM, TILE, Staged, stage_centers
 from kentroid.kernels.vector import LANES
 
+_SKETCH_WIDTH = 64
+
 
 def padded(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
@@ -48,7 +50,12 @@ class Frame:
 
     def sort(self, centers: Floats) -> Array:
         """An order in which each run of `group_size` centers lies close together."""
-        return _bisect(centers, np.arange(len(centers)), self.group_size)
+        k, width = centers.shape
+        if k > self.group_size and width >= 2 * _SKETCH_WIDTH:
+            # Sums of columns keep distances well enough, and take a fraction of the time.
+            whole = centers[:, : width - width % _SKETCH_WIDTH]
+            centers = whole.reshape(k, -1, _SKETCH_WIDTH).sum(axis=1)
+        return _bisect(centers, np.arange(k), self.group_size)
 
     def targets(self, centers: Floats, numbers: Array) -> Targets:
         k, width = centers.shape
