@@ -9,11 +9,16 @@ from kentroid.kernels.vector import (
     DOUBLES,
     Vector,
     absolute,
+    broadcast,
+    convert,
     item,
     load,
+    load_first,
     multiply_add,
     sqrt,
     store,
+    total,
+    transpose,
     where,
     zeros_like,
 )
@@ -57,15 +62,22 @@ def _add_columns(
 
 @kernel
 def dense_distances(
-    centers: Array, rows: Array, numbers: int, term: int, root: bool, strip: Array, out: Array
+    centers: Array,
+    rows: Array,
+    places: Array,
+    numbers: int,
+    term: int,
+    root: bool,
+    strip: Array,
+    out: Array,
 ) -> None:
-    """Fill `out`, centers by rows padded to whole strips. Columns past `numbers` are categories."""
+    """Fill `out`, centers by rows padded to whole strips. Columns past `numbers` are categories.
+
+    `places` counts the rows, and repeats the last through the padding. `strip` is a buffer.
+    """
     last, width, zero = len(centers) - 1, rows.shape[1], zeros_like(strip, STRIP)
     for start in range(0, len(rows), STRIP):
-        for lane in range(STRIP):
-            row = min(start + lane, len(rows) - 1)
-            for column in range(width):
-                strip[column, lane] = item(rows, (row, column))
+        transpose(rows, load(places, start, STRIP), strip, width)
         for first in range(0, len(centers), 4):
             four = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
             sums = zero, zero, zero, zero
@@ -132,7 +144,17 @@ def normalize(starts: Array, values: Array, out: Array) -> None:
 
 @step
 def _sum_of_squares(values: Array, scale: float) -> float:
-    squares = 0.0
-    for value in values:
-        squares += (value * scale) ** 2
-    return squares
+    squares = broadcast(0.0, DOUBLES)
+    for start in range(0, len(values), DOUBLES):
+        some = convert(load_first(values, start, DOUBLES, len(values) - start), np.float64) * scale
+        squares = multiply_add(some, some, squares)
+    return float(total(squares))
+
+
+@kernel
+def find_zero_rows(rows: Array, zero: Array) -> None:
+    for row in range(len(rows)):
+        column = 0
+        while column < rows.shape[1] and rows[row, column] == 0:
+            column += 1
+        zero[row] = column == rows.shape[1]

@@ -29,16 +29,17 @@ def starts(space: Space[Any, Any], data: Dataset, plan: Plan) -> Iterator[State]
     if search == "lloyd" and isinstance(plan.init, np.ndarray):
         yield State(plan.init)
         return
-    sample = space.condense(coreset(space, data, _sample_size(space, search, data.rows, k), rng))
+    size = _sample_size(space, search, data.rows, k)
+    sample = space.condense(coreset(space, data, size, rng))
     searcher = _Searcher(space, data, plan, k, sample)
     for _ in range(1 if plan.n_init == "auto" else int(plan.n_init)):
         if search == "lloyd" or (k == 1 and space.exact_update):
             yield State(searcher.seed(rng))
         else:
-            found = (
-                searcher.swap(rng) if search == "swap" or k == 1 else searcher.colony(search, rng)
-            )
-            yield State(found[0], history=found[1])
+            swaps = search == "swap" or k == 1
+            found, history = searcher.swap(rng) if swaps else searcher.colony(search, rng)
+            whole = data.rows <= size
+            yield State(space.settled(found, data.rows) if whole else found, history=history)
 
 
 def _sample_size(space: Space[Any, Any], search: Any, rows: int, k: int) -> int:

@@ -166,6 +166,10 @@ class Space(ABC, Generic[AimType, SummaryType]):
         """A sample with the same cost at any centers, in fewer rows if that is worth the time."""
         return sample
 
+    def settled(self, centers: Array, rows: int) -> Array:
+        """Centers that a search has refined on all the rows, as Lloyd is to take them over."""
+        return centers
+
     def unrelated(self, losses: Floats) -> Array:
         """Which rows, by their least loss, have nothing in common with any center."""
         return np.zeros(len(losses), np.bool_)

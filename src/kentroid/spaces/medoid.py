@@ -12,7 +12,7 @@ from kentroid.block import Array, Block, Floats, Rows
 from kentroid.kernels.sampling import hash_uniform
 from kentroid.spaces.base import Aim, Space, Summary, totals_by_label
 from kentroid.spaces.metrics import Metric
-from kentroid.spaces.pam import Pam, as_centers, elected, medoids_of, sample_size
+from kentroid.spaces.pam import Pam, as_centers, can_swap, elected, medoids_of, sample_size
 
 _RANDOM, _NEAR, _CENTRAL = 12, 8, 12
 """A cluster's challengers: members drawn by weight, close to the medoid, and close to the rest."""
@@ -186,6 +186,9 @@ class MedoidSpace(Space[MedoidAim, MedoidSummary]):
 
     def sample_size(self, usual: int, k: int) -> int:
         return max(usual, sample_size(k))
+
+    def settled(self, centers: Array, rows: int) -> Array:
+        return self.finish(centers) if can_swap(len(centers), rows) else centers
 
     def condense(self, sample: Block) -> Block:
         """Duplicate rows collapse into weights."""

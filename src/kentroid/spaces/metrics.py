@@ -141,8 +141,11 @@ def _narrowed(rows: Array, exactly: bool) -> Array:
 
 def _dense_sums(rows: Array, medoids: Array, numbers: int, term: int, root: bool) -> Array:
     out = np.empty((len(medoids), padded(len(rows), STRIP)), medoids.dtype)
-    strip = np.empty((rows.shape[1], STRIP), medoids.dtype)
-    dense_distances(read_only(medoids), read_only(rows), numbers, term, root, strip, out)
+    strip = np.empty((padded(rows.shape[1], STRIP), STRIP), medoids.dtype)
+    places = np.arange(out.shape[1], dtype=np.uint32)
+    places[len(rows) :] = len(rows) - 1
+    rows = np.ascontiguousarray(rows, medoids.dtype)
+    dense_distances(read_only(medoids), read_only(rows), places, numbers, term, root, strip, out)
     return out[:, : len(rows)]
 
 

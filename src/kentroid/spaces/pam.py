@@ -1,7 +1,9 @@
-"""The medoid spaces' local search: FasterPAM on a pool of candidates, with no n by n matrix.
+"""The medoid spaces' local search: FasterPAM's swaps, with no n by n matrix.
 
-On small samples the pool is every row. On others it grows in rounds. Its table of distances, read
-the other way, estimates what any row would gain as a medoid, and the most promising rows join.
+On small samples every row is a candidate for every swap. On others, candidates come from two
+sources. Each cluster nominates its best member, judged by the rows around it. For swaps between
+distant places there is a pool of rows with their distances. Read the other way, that table
+estimates what any row would gain as a medoid, so the pool grows by the most promising ones.
 """
 
 import zlib
@@ -20,18 +22,27 @@ from kentroid.spaces.metrics import Metric
 from kentroid.spaces.targets import padded
 
 _SMALL_TABLE, _LARGEST_TABLE = 2**20, 2**25
-_ROUNDS = 6
-_CHUNK = 2**21
+_ROUNDS = 3
+_WITNESSES = 192
+"""The most rows by which a cluster judges its members."""
+_NOTABLE = 0.015
+"""The change in a cluster's cost after which it judges them again."""
+_CHUNK = 2**19
 """The distances that one call to the metric makes."""
 
 
 def _pool_size(k: int) -> int:
-    return 192 + 8 * k
+    return 256 + 5 * k
 
 
 def sample_size(k: int) -> int:
     """The rows whose table has room for a full pool."""
     return min(_LARGEST_TABLE // _pool_size(k), 2**15)
+
+
+def can_swap(k: int, rows: int) -> bool:
+    """Whether there is room for the distances of the medoids themselves."""
+    return k * rows <= 2 * _LARGEST_TABLE
 
 
 def as_centers(packed: Sequence[bytes]) -> Array:
@@ -52,7 +63,7 @@ def elected(seats: Array, scores: Floats) -> Array:
 
 @dataclass(eq=False)
 class _Pool:
-    """Candidates, and their distances to every row of the sample. Partitions share it."""
+    """Candidates, and their distances to every row of the sample. Once full, it is shared."""
 
     rows: Rows
     """The sample, prepared."""
@@ -67,6 +78,8 @@ class _Pool:
 class _Partition(Partition):
     pool: _Pool
     distances: Array
+    judged: Floats
+    """Each cluster's cost when it last judged its members."""
 
 
 @dataclass(frozen=True)
@@ -78,114 +91,41 @@ class Pam:
         self, parent: Partition | None, kept: Array, fresh: Array, tolerance: float
     ) -> Partition:
         packed = (medoids_of(parent.centers[kept]) if parent else []) + medoids_of(fresh)
-        size, k = len(self.sample), len(packed)
-        if k * size > 2 * _LARGEST_TABLE:
+        if not can_swap(len(packed), len(self.sample)):
             return self._only_ranked(packed)
-        if isinstance(parent, _Partition) and k <= 2 * parent.pool.k + 8:
-            pool, known, grow = parent.pool, parent.distances[kept], False
+        if isinstance(parent, _Partition) and len(packed) <= 2 * parent.pool.k + 8:
+            descent = _Descent(self, parent.pool, packed)
+            descent.start(parent.distances[kept], parent.judged[kept])
+            if tolerance < np.inf:
+                descent.swap_with_pool(0, tolerance)
+                descent.recenter(tolerance)
         else:
-            pool, known, grow = self._empty_pool(packed), None, True
-        medoids = self._medoids(pool, known, packed)
-        ranking = _ranked(medoids)
-        measured = k - (0 if known is None else len(known))
-        if grow:
-            scans = self._grow(pool, medoids, ranking, zlib.crc32(b"".join(packed)))
-            measured += len(pool.members)
-        else:
-            scans = self._swap(pool, 0, medoids, ranking, tolerance)
+            descent = _Descent(self, self._empty_pool(packed), packed)
+            descent.start(descent.pool.table[:0], np.empty(0))
+            descent.fill_pool()
+            # Searches budget by their first descent, most of which later ones need not repeat.
+            descent.work /= 16
+        return descent.partition()
 
-        swapped = np.flatnonzero(medoids.origins >= 0)
-        centers = as_centers(packed)
-        chosen = self.sample.rows[pool.members[medoids.origins[swapped]]]
-        centers[swapped] = as_centers(self.metric.pack(chosen))
-        labels, runners = ranking.labels[:size], ranking.runners[:size]
-        losses, runner_losses = (np.float64(1 / pool.scale) * d[:size] for d in ranking[2:])
-        cost = float((losses * self.sample.weights).sum())
-        steps = measured * self.metric.effort(self.sample.rows) + scans * (0.1 + 3 / k) + k
-        work = 1e5 + size * (steps + 8 * len(swapped))
-        return _Partition(
-            centers, labels, runners, losses, runner_losses, cost, work, pool, medoids.distances
-        )
+    def measure(self, packed: list[bytes], rows: slice = slice(None)) -> Array:
+        medoids = self.metric.prepare(self.metric.unpack(packed))
+        return self.metric.between(self.metric.prepare(self.sample.rows[rows]), medoids)
 
     def _empty_pool(self, packed: list[bytes]) -> _Pool:
         size, k = len(self.sample), len(packed)
         room = min(size, max(_SMALL_TABLE // size, min(_pool_size(k), _LARGEST_TABLE // size)))
         rows = self.metric.prepare(self.sample.rows, rough=room < size)
-        farthest = float(self._measure(packed[:1]).max())
+        farthest = float(self.measure(packed[:1]).max())
         scale = 2.0 ** -max(int(np.frexp(farthest)[1]), -900)
         table = np.empty((room, padded(size, MASK)), np.float32)
         return _Pool(rows, np.arange(0), table, scale, k)
 
-    def _measure(self, packed: list[bytes], rows: slice = slice(None)) -> Array:
-        metric = self.metric
-        medoids = metric.prepare(metric.unpack(packed))
-        return metric.between(metric.prepare(self.sample.rows[rows]), medoids)
-
-    def _medoids(self, pool: _Pool, known: Array | None, packed: list[bytes]) -> Medoids:
-        k, size, done = len(packed), len(self.sample), 0
-        distances = np.zeros((k, pool.table.shape[1]), np.float32)
-        if known is not None:
-            distances[: (done := len(known))] = known
-        for start in range(done, k, length := _CHUNK // size + 1):
-            losses = self._measure(packed[start : start + length])
-            np.multiply(losses, pool.scale, out=distances[start : start + length, :size])
-        ceiling = np.inf if k > 1 else 2.0**10
-        return Medoids(distances, np.full(k, -1), np.empty(k), np.empty(k), ceiling)
-
-    def _grow(self, pool: _Pool, medoids: Medoids, ranking: Ranking, seed: int) -> float:
-        """Fill the pool, swapping as it fills. Returns the work, in scans of one candidate."""
-        size, room, rng = len(self.sample), len(pool.table), np.random.default_rng(seed)
-        self._admit(pool, rng.permutation(size)[: room if room == size else room // 3])
-        scans = self._swap(pool, 0, medoids, ranking, 0.0)
-        proxies, reach, counted = np.zeros(size, np.uint32), np.full(size, np.inf, np.float32), 0
-        for rounds_left in range(_ROUNDS * (room < size), 0, -1):
-            count = len(pool.members)
-            kernels.find_proxies(pool.table[:count], counted, proxies, reach)
-            changes = self._estimate(
-                pool, ranking, np.bincount(proxies, self.sample.weights, count)
-            )
-            # Every cluster puts forward its own rows, as one's best may be another's worst.
-            seats = (room - count) // rounds_left
-            quota = -(-seats // len(medoids.origins))
-            lots = ranking.labels[:size] * np.int64(quota) + rng.integers(max(quota, 1), size=size)
-            winners = elected(lots, changes)
-            self._admit(pool, winners[np.argsort(changes[winners], kind="stable")[:seats]])
-            scans += count // 2 + self._swap(pool, count, medoids, ranking, 0.0)
-            counted = count
-        return scans
-
-    def _estimate(self, pool: _Pool, ranking: Ranking, masses: Array) -> Floats:
-        """The change from each outsider's best swap. A member stands for the rows nearest it."""
-        order = np.argsort(ranking.labels[pool.members], kind="stable")
-        shares = (masses / masses.sum()).astype(np.float32)
-        out = np.empty((3, len(self.sample)), np.float32)
-        kernels.estimate_swaps(pool.table, order, pool.members, shares, ranking, out)
-        changes: Floats = np.add(out[0], out[1], dtype=np.float64)
-        changes[pool.members] = np.inf
-        return changes
-
-    def _admit(self, pool: _Pool, rows: Array) -> None:
-        size = len(self.sample)
-        for start in range(0, len(rows), length := _CHUNK // size + 1):
-            some, first = rows[start : start + length], len(pool.members) + start
-            losses = self.metric.between(pool.rows, pool.rows[some])
-            np.multiply(losses, pool.scale, out=pool.table[first : first + len(some), :size])
-        pool.members = np.concatenate([pool.members, rows])
-
-    def _swap(
-        self, pool: _Pool, start: int, medoids: Medoids, ranking: Ranking, tolerance: float
-    ) -> int:
-        if tolerance == np.inf:
-            return 0
-        table, weights = pool.table[: len(pool.members)], read_only(self.sample.weights)
-        return kernels.swap_eagerly(table, start, weights, medoids, ranking, tolerance)
-
     def _only_ranked(self, packed: list[bytes]) -> Partition:
-        """With so many medoids even their own table is too large, so only Lloyd will move them."""
-        size, length = len(self.sample), _CHUNK // len(packed) + 1
+        """The medoids as they are, for Lloyd to move."""
+        size, length = len(self.sample), 8 * _CHUNK // len(packed) + 1
         ranking = (*np.zeros((2, size), np.uint32), *np.full((2, size), np.inf))
         for start in range(0, size, length):
-            table = np.ascontiguousarray(self._measure(packed, slice(start, start + length)))
+            table = np.ascontiguousarray(self.measure(packed, slice(start, start + length)))
             rank_two(table, *(column[start:] for column in ranking))
         labels, runners, losses, runner_losses = ranking
         cost = float((losses * self.sample.weights).sum())
@@ -193,9 +133,149 @@ class Pam:
         return Partition(as_centers(packed), labels, runners, losses, runner_losses, cost, work)
 
 
-def _ranked(medoids: Medoids) -> Ranking:
-    length = medoids.distances.shape[1]
-    numbers = np.zeros((2, length), np.uint32)
-    ranking = Ranking(*numbers, *np.full((2, length), medoids.ceiling, np.float32))
-    rank_two(medoids.distances, *ranking)
-    return ranking
+class _Descent:
+    """One run of swaps."""
+
+    def __init__(self, pam: Pam, pool: _Pool, packed: list[bytes]) -> None:
+        self.pam, self.pool, self.centers = pam, pool, as_centers(packed)
+        self.size, self.k, self.weights = (
+            len(pam.sample),
+            len(packed),
+            read_only(pam.sample.weights),
+        )
+        self.rng = np.random.default_rng(zlib.crc32(b"".join(packed)))
+        self.effort, self.work = pam.metric.effort(pam.sample.rows), 1e5
+
+    def start(self, known: Array, judged: Floats) -> None:
+        """Measure the medoids whose distances are not known, and rank them for each row."""
+        k, length, step = self.k, self.pool.table.shape[1], _CHUNK // self.size + 16
+        distances = np.zeros((k, length), np.float32)
+        distances[: len(known)] = known
+        for first in range(len(known), k, step):
+            losses = self.pam.measure(medoids_of(self.centers[first : first + step]))
+            np.multiply(losses, self.pool.scale, out=distances[first : first + step, : self.size])
+        ceiling = np.inf if k > 1 else 2.0**10
+        self.medoids = Medoids(distances, np.empty(k, np.int64), np.empty(k), np.empty(k), ceiling)
+        numbers = np.zeros((2, length), np.uint32)
+        self.ranking = Ranking(*numbers, *np.full((2, length), ceiling, np.float32))
+        rank_two(distances, *self.ranking)
+        self.judged = np.append(judged, np.full(k - len(known), -1.0))
+        self.work += self.size * (k + 2 * self.effort * (k - len(known)))
+
+    def partition(self) -> Partition:
+        labels, runners, *distances = (column[: self.size] for column in self.ranking)
+        losses, runner_losses = (column / np.float64(self.pool.scale) for column in distances)
+        found = labels, runners, losses, runner_losses, float((losses * self.weights).sum())
+        return _Partition(
+            self.centers, *found, self.work, self.pool, self.medoids.distances, self.judged
+        )
+
+    def fill_pool(self) -> None:
+        pool, size, room = self.pool, self.size, len(self.pool.table)
+        self._admit(self.rng.permutation(size)[: room if room == size else room * 2 // 5])
+        if room == size:
+            return
+        proxies, reach, counted = np.zeros(size, np.uint32), np.full(size, np.inf, np.float32), 0
+        for rounds_left in range(_ROUNDS, 0, -1):
+            self.recenter(0.3)
+            kernels.find_proxies(pool.table[: len(pool.members)], counted, proxies, reach)
+            counted = len(pool.members)
+            changes = self._estimate(np.bincount(proxies, self.weights, counted))
+            # Each cluster has its own seats, or one promising place would take them all.
+            seats = (room - counted) // rounds_left
+            quota = 2 * seats // self.k + 1
+            lots = self._labels * quota + self.rng.integers(quota, size=size)
+            winners = elected(lots, changes)
+            self._admit(winners[np.argsort(changes[winners], kind="stable")[:seats]])
+        self.recenter(1e-3)
+
+    def _admit(self, rows: Array) -> None:
+        first = len(self.pool.members)
+        self._measure(rows, self.pool.table[first:])
+        self.pool.members = np.concatenate([self.pool.members, rows])
+        self.swap_with_pool(first, 0.03)
+
+    def _estimate(self, masses: Array) -> Floats:
+        """The change from each outsider's best swap. A member stands for the rows nearest it."""
+        members, out = self.pool.members, np.empty((3, self.size), np.float32)
+        order = np.argsort(self.ranking.labels[members], kind="stable")
+        shares = (masses / masses.sum()).astype(np.float32)
+        kernels.estimate_swaps(self.pool.table, order, members, shares, self.ranking, out)
+        changes: Floats = np.add(out[0], out[1], dtype=np.float64)
+        changes[members] = np.inf
+        self.work += self.size * len(members) / 5
+        return changes
+
+    def swap_with_pool(self, start: int, tolerance: float) -> None:
+        members = self.pool.members
+        exact = len(self.pool.table) == self.size
+        self._swap(members, self.pool.table[: len(members)], start, 0.0 if exact else tolerance)
+
+    def recenter(self, tolerance: float) -> None:
+        """Let each cluster that has changed since it last did so put its best member forward."""
+        total = 0.0
+        while len(self.pool.table) < self.size:
+            costs = self._costs()
+            changed = np.flatnonzero(np.abs(costs - self.judged) > _NOTABLE * costs)
+            self.judged[changed] = costs[changed]
+            if not len(nominees := self._nominees(changed)):
+                break
+            table = np.empty((len(nominees), self.pool.table.shape[1]), np.float32)
+            self._measure(nominees, table)
+            self.judged[self._swap(nominees, table, 0, np.inf)] = -1
+            total += (gain := costs.sum() - self._costs().sum())
+            if gain <= tolerance * total:
+                break
+
+    @property
+    def _labels(self) -> Array:
+        return self.ranking.labels[: self.size].astype(np.int64)
+
+    def _costs(self) -> Array:
+        return np.bincount(self._labels, self.weights * self.ranking.nearest[: self.size], self.k)
+
+    def _nominees(self, clusters: Array) -> Array:
+        """A medoid's place is judged by its own rows, and by those whose runner-up it is."""
+        size, ranking, rows = self.size, self.ranking, self.pool.rows
+        ties = np.concatenate([2 * self._labels, 2 * ranking.runners[:size] + 1])
+        order = np.argsort(ties.astype(np.min_scalar_type(2 * self.k)), kind="stable")
+        bounds = np.append(0, np.bincount(ties, minlength=2 * self.k).cumsum()).tolist()
+        fallbacks = np.concatenate([ranking.second[:size], ranking.nearest[:size]])[order]
+        fallbacks, order = fallbacks / np.float64(self.pool.scale), order % size
+        nominees = []
+        for cluster in clusters.tolist():
+            first, middle, last = bounds[2 * cluster : 2 * cluster + 3]
+            if middle - first < 2:
+                continue
+            stride = (last - first) // _WITNESSES + 1
+            heard = slice(first + int(self.rng.integers(stride)), last, stride)
+            members, witnesses = order[first:middle], order[heard]
+            table = self.pam.metric.between(rows[members], rows[witnesses])
+            np.minimum(table, fallbacks[heard, None].astype(table.dtype), out=table)
+            costs = np.einsum("i,ij->j", self.weights[witnesses].astype(table.dtype), table)
+            # The fewer of its witnesses a cluster hears, the less sure it is of the best.
+            best = members[np.argsort(costs, kind="stable")[: min(stride, 3)]]
+            nominees += best[ranking.nearest[best] > 0].tolist()
+            self.work += 2e4 + table.size * (0.5 + self.effort)
+        self.work += 20 * size
+        return np.array(nominees, np.int64)
+
+    def _measure(self, candidates: Array, out: Array) -> None:
+        rows, step = self.pool.rows, _CHUNK // self.size + 16
+        for first in range(0, len(candidates), step):
+            losses = self.pam.metric.between(rows, rows[candidates[first : first + step]])
+            np.multiply(losses, self.pool.scale, out=out[first : first + len(losses), : self.size])
+        self.work += self.size * len(candidates) * self.effort
+
+    def _swap(self, candidates: Array, table: Array, start: int, tolerance: float) -> Array:
+        """Returns the clusters that have a new medoid."""
+        origins = self.medoids.origins
+        origins[:] = -1
+        scans = kernels.swap_eagerly(
+            table, start, self.weights, self.medoids, self.ranking, tolerance
+        )
+        swapped = np.flatnonzero(origins >= 0)
+        chosen = self.pam.sample.rows[candidates[origins[swapped]]]
+        self.centers[swapped] = as_centers(self.pam.metric.pack(chosen))
+        self.work += self.size * (scans * (0.1 + 3 / self.k) + 8 * len(swapped))
+        return swapped

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kentroid.block import Array, Block, Floats, Rows, read_only
-from kentroid.kernels.metrics import normalize
+from kentroid.kernels.metrics import find_zero_rows, normalize
 from kentroid.kernels.rowwise import COST
 from kentroid.spaces.base import Aim, Space, Summary
 from kentroid.spaces.ragged import SparseRows
@@ -27,7 +27,10 @@ def unit_rows(rows: Rows) -> Rows:
 
 
 def is_zero(rows: Rows) -> Array:
-    zero: Array = rows.lengths == 0 if isinstance(rows, SparseRows) else ~rows.any(axis=1)
+    if isinstance(rows, SparseRows):
+        return ~rows.lengths.astype(np.bool_)
+    zero = np.empty(len(rows), np.bool_)
+    find_zero_rows(read_only(np.ascontiguousarray(rows)), zero)
     return zero
 
 
