@@ -4,22 +4,36 @@ import io
 import json
 import zipfile
 import zlib
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from kentroid.atomic import replacing
+from kentroid.block import Array
 from kentroid.errors import InputError
 
 VERSION = 1
 _HEADER = "kentroid.json"
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError)
+_ENDS = ".ends"
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    AttributeError,
+    KeyError,
+    TypeError,
+    ValueError,
+    RuntimeError,
+)
 
 
 def save(path: Path, kind: str, fields: dict[str, Any]) -> None:
     """Each array becomes a member of its own; the other fields go in the header."""
     arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
+    for name in [name for name, array in arrays.items() if array.dtype == object]:
+        arrays |= _flattened(name, arrays[name])
     header = {"format": kind, "version": VERSION}
     header |= {name: value for name, value in fields.items() if name not in arrays}
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
@@ -40,6 +54,8 @@ def load(path: Path, kind: str) -> dict[str, Any]:
             for name in archive.namelist():
                 if name != _HEADER and version == VERSION:
                     fields[name.removesuffix(".npy")] = np.load(io.BytesIO(archive.read(name)))
+            for name in [name.removesuffix(_ENDS) for name in fields if name.endswith(_ENDS)]:
+                fields[name] = _parted(fields[name].tobytes(), fields.pop(name + _ENDS))
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     except (MemoryError, *_DAMAGE):
@@ -49,6 +65,17 @@ def load(path: Path, kind: str) -> dict[str, Any]:
     if version != VERSION:
         raise InputError(f"{path} has format {version}, and this is {VERSION}; upgrade kentroid")
     return fields
+
+
+def _flattened(name: str, strings: Array) -> dict[str, Array]:
+    """An array of byte strings, as all their bytes and where each string ends."""
+    ends = np.cumsum([len(string) for string in strings.flat]).reshape(strings.shape)
+    return {name: np.frombuffer(b"".join(strings.flat), np.uint8), name + _ENDS: ends}
+
+
+def _parted(whole: bytes, ends: Array) -> Array:
+    strings = [whole[start:end] for start, end in pairwise([0, *ends.flat])]
+    return np.array(strings, object).reshape(ends.shape)
 
 
 def damaged(path: Path, kind: str) -> InputError:

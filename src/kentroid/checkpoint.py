@@ -13,6 +13,7 @@ from kentroid.engines.base import Dataset
 from kentroid.errors import InputError
 from kentroid.search.lloyd import State
 from kentroid.search.plan import Plan
+from kentroid.spaces.ragged import SparseRows, Strings
 from kentroid.tables.methods import Method
 
 
@@ -51,6 +52,8 @@ class Checkpoint:
 
 def _checksum(block: Block) -> list[int]:
     rows = block.rows
+    if isinstance(rows, SparseRows | Strings):
+        rows = np.array(list(map(zlib.crc32, rows.pack())))
     arrays = [rows] if isinstance(rows, np.ndarray) else [rows.numbers, rows.codes]
     return [zlib.crc32(np.ascontiguousarray(array).data) for array in (*arrays, block.weights)]
 

@@ -43,8 +43,11 @@ class Export:
         progress: Progress,
         note: Callable[[str], None],
     ) -> Array:
-        """Return each cluster's rows. Split files take the output's format, or else the input's."""
-        sizes = np.zeros(model.k, np.int64)
+        """Return the rows of cluster -1, then those of each cluster.
+
+        Split files take the output's format, or else the input's.
+        """
+        sizes = np.zeros(model.k + 1, np.int64)
         if not (self.output or self.split):
             return sizes
         kind = format_of(self.output or table.files[0])
@@ -55,14 +58,15 @@ class Export:
         def counted() -> Iterator[pa.RecordBatch]:
             sizes[:] = 0
             for batch in progress.track(labeled.batches(), "Writing", None):
-                sizes[:] += np.bincount(np.asarray(batch[cluster]), minlength=model.k)
+                sizes[:] += np.bincount(np.asarray(batch[cluster]) + 1, minlength=len(sizes))
                 yield batch
 
         rows = replace(labeled, batches=counted)
         added = f"with the columns {cluster} and {distance}"
         if self.split:
             write_split(rows, cluster, model.k, self.split, kind, threads)
-            note(f"Wrote {sizes.sum():,} rows to {model.k:,} files in {self.split}, {added}")
+            files = model.k + bool(sizes[0])
+            note(f"Wrote {sizes.sum():,} rows to {files:,} files in {self.split}, {added}")
         if self.output:
             write(rows, self.output, threads)
             note(f"Wrote {sizes.sum():,} rows to {self.output}, {added}")

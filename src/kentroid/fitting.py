@@ -50,6 +50,7 @@ def fit(
     k: int | str = "auto",
     *,
     method: str = "auto",
+    metric: str | None = None,
     search: Any = "auto",
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
@@ -73,10 +74,11 @@ def fit(
     and `scale="none"` overrule that. `weight` names a column or gives a number for each row.
     `init` is a seeding's name, a model, or centers in the original units. Rows beyond `memory`
     stream from disk, and a fit that is run again with its `checkpoint` goes on where it stopped.
+    Any `metric` but euclidean and cosine implies `method="kmedoids"`.
     Columns in `describe` are profiled and not clustered on.
     """
     named_weight = weight if isinstance(weight, str) else None
-    choices = Choices(columns, ignore, categorical, named_weight, scale, method, describe)
+    choices = Choices(columns, ignore, categorical, named_weight, scale, method, describe, metric)
     plan, start = make_plan(
         k, init, search=search, max_iter=max_iter, tol=tol, seed=seed, k_range=k_range
     )
@@ -90,7 +92,7 @@ def fit(
         check_outputs([saved], [])
         with SparkSource.open(SparkTable(data), choices, thread_count(threads)) as remote:
             return fit_source(remote, plan, start, method, limit, saved, bars)
-    table = read(data)
+    table = read(data, baskets=bool(choices.baskets))
     check_outputs([saved], table.files)
     source = LocalSource.survey(table, choices, thread_count(threads), bars)
     if weight is not None and named_weight is None:
@@ -121,8 +123,10 @@ def fit_source(
     """All of a fit that is the same on every engine."""
     preparation = source.preparation
     method = Method.of(method_name, preparation)
-    if plan.init in _CATEGORY_STARTS.values() and not method.levels:
-        raise InputError("Huang's and Cao's starts need categories; choose another init")
+    if plan.init in _CATEGORY_STARTS.values() and (not method.levels or method.name == "kmedoids"):
+        raise InputError(
+            "Huang's and Cao's starts need categories, with modes or shares; choose another init"
+        )
     if start is not None:
         plan = replace(plan, init=_starting_centers(start, preparation, method))
     data = source.dataset(memory)
@@ -145,6 +149,7 @@ def fit_source(
         found.converged,
         found.history,
         study(method.space(), data, found.aim, preparation),
+        unassigned=data.rows - int(found.sizes.sum()),
     )
 
 
@@ -172,6 +177,8 @@ def _starting_centers(start: Model | Table, preparation: Preparation, method: Me
         row, column = unseen[0]
         name = preparation.categories[column].name
         raise InputError(f"starting center {row} has a value of {name!r} that the data lacks")
+    if method.items is not None and (encoded.numbers.indices == method.items).any():
+        raise InputError("a starting center has an item that the data lacks")
     centers = method.space().centers_at(rows_of(encoded))
     if isinstance(start, Model) and start.method.name == method.name == "frequencies":
         _carry_shares(start, matched, method.shares(centers))

@@ -20,14 +20,16 @@ from kentroid.engines.threads import thread_count
 from kentroid.errors import ClusteringWarning, DriftWarning, InputError
 from kentroid.explain.drift import FEWEST_ROWS, Sampler, sample_size
 from kentroid.explain.explanation import Explanation
+from kentroid.explain.readout import Readout
 from kentroid.explain.text import summary_text
 from kentroid.tables.arrays import ArrayBlocks
 from kentroid.tables.frames import is_spark, with_columns
+from kentroid.tables.layout import Reading
 from kentroid.tables.methods import Method, rows_of
 from kentroid.tables.names import listed, unique_names
 from kentroid.tables.parsed import as_written, parsed, typed
 from kentroid.tables.preparation import Number, Preparation
-from kentroid.tables.read import read
+from kentroid.tables.read import read_as
 from kentroid.tables.table import Table
 
 if TYPE_CHECKING:
@@ -59,6 +61,8 @@ class Model:
     converged: bool
     history: list[float]
     explanation: Explanation
+    unassigned: int = 0
+    """The fitted rows that have nothing in common with any center: those of cluster -1."""
 
     @property
     def k(self) -> int:
@@ -66,7 +70,7 @@ class Model:
 
     @property
     def rows(self) -> int:
-        return int(self.sizes.sum())
+        return int(self.sizes.sum()) + self.unassigned
 
     @property
     def columns(self) -> list[str]:
@@ -77,13 +81,15 @@ class Model:
     def centers(self) -> Any:
         """In the original units: an array for a numeric array, and otherwise an Arrow table."""
         if self.preparation.is_plain:
-            return self.prepared_centers.copy()
+            return self.method.typical_rows(self.prepared_centers).numbers.copy()
         return self.center_table
 
     @cached_property
     def center_table(self) -> pa.Table:
         """Skew-tamed numbers, and those with missing cells, show their clusters' plain means."""
         table = self.center_points
+        if self.method.name == "kmedoids" or self.method.metric == "cosine":
+            return table
         for column in self.preparation.numeric:
             if isinstance(column, Number) and not column.is_linear:
                 means = self.explanation.profiles.means(column.name)
@@ -94,7 +100,18 @@ class Model:
     @cached_property
     def center_points(self) -> pa.Table:
         """The points that distances are measured from, in the original units."""
-        return self.preparation.decode(*self.method.typical_rows(self.prepared_centers))
+        numbers, codes = self.method.typical_rows(self.prepared_centers)
+        table = self.preparation.decode(numbers, codes)
+        if self.method.name != "kmedoids":
+            return table
+        # A medoid is one of the user's rows, so undo the rounding of its encoding.
+        readout = Readout(self.preparation)
+        for column in self.preparation.numeric:
+            if isinstance(column, Number):
+                missing = column.gapped & (numbers[:, readout.places[column.name]] == column.fill)
+                own = pa.array(readout.rounded(column, table[column.name].to_numpy()), mask=missing)
+                table = table.set_column(self.columns.index(column.name), column.name, own)
+        return table
 
     @property
     def profiles(self) -> pa.Table:
@@ -111,7 +128,7 @@ class Model:
         if is_spark(data):
             labeled = self.label(data)
             return labeled.select(labeled.columns[-2])
-        parts = self._scan(read(data), thread_count(threads), distances=False)
+        parts = self._scan(self._read(data), thread_count(threads), distances=False)
         return np.concatenate([np.empty(0, np.int32), *(part.clusters for part in parts)])
 
     def label(self, data: Any, *, threads: int | None = None) -> Any:
@@ -120,7 +137,7 @@ class Model:
             from kentroid.tables.spark import SparkTable
 
             return self.labeled_on_spark(SparkTable(data))
-        table, threads = read(data), thread_count(threads)
+        table, threads = self._read(data), thread_count(threads)
         if table.files or table is data:
             labeled = self.labeled(table, threads)
             return pa.Table.from_batches(labeled.batches(), labeled.schema)
@@ -134,7 +151,7 @@ class Model:
         """Stream the labeled rows. With `as_text`, a text file's cells stay as written."""
         preparation = self._matched(table)
         if not as_text:
-            table = parsed(table, [column.name for column in preparation.categories], threads)
+            table = parsed(table, preparation.worded, threads)
         shown = as_written(table) if as_text else typed(table)
         cluster, distance = _added_names(table)
         schema = pa.schema([*shown.schema, (cluster, pa.int32()), (distance, pa.float64())])
@@ -188,7 +205,13 @@ class Model:
         space = self.method.space()
         rows = space.concatenate(parts)
         labels, losses = space.label(Block(rows, np.ones(len(rows))), self._aim)
-        return self.explanation.baseline.notes(self.preparation, self.sizes, rows, labels, losses)
+        if len(related := np.flatnonzero(~space.unrelated(losses))) < FEWEST_ROWS:
+            return []
+        sample = rows[related], labels[related], losses[related]
+        return self.explanation.baseline.notes(self.preparation, self.sizes, *sample)
+
+    def _read(self, data: Any) -> Table:
+        return read_as(data, Reading(baskets=self.preparation.baskets))
 
     def _matched(self, table: Table) -> Preparation:
         try:
@@ -209,10 +232,10 @@ class Model:
 
     def _label_block(self, block: Block, distances: bool = True) -> Labels:
         space, nothing = self.method.space(), np.empty(0, np.int64)
-        if not distances:
+        if not (distances or self.method.leaves_rows_out):
             return Labels(space.nearest(block, self._aim), np.empty(0), nothing, block.rows)
         clusters, losses = space.label(block, self._aim)
-        clusters = clusters.astype(np.int32, copy=False)
+        clusters = np.where(space.unrelated(losses), -1, clusters).astype(np.int32, copy=False)
         return Labels(clusters, space.distance(losses), nothing, block.rows)
 
     @cached_property
@@ -224,6 +247,12 @@ class Model:
     def title(self) -> str:
         ending = "" if self.converged else ", stopped before converging"
         title = f"{self.k:,} clusters of {self.rows:,} rows by {self.method.name}"
+        if self.method.name == "kmedoids" or self.method.metric == "cosine":
+            title += f" with {self.method.metric} distance"
+        if self.unassigned:
+            ending += (
+                f"; {self.unassigned:,} rows have nothing in common with any center (cluster -1)"
+            )
         return f"{title}: cost {self.cost:,.6g} after {self.iterations} passes{ending}"
 
     def summary(self, width: int = 80) -> str:
@@ -244,6 +273,7 @@ class Model:
             "centers": self.prepared_centers,
             "cost": self.cost,
             "sizes": self.sizes,
+            "unassigned": self.unassigned,
             "iterations": self.iterations,
             "converged": bool(self.converged),
             "history": self.history,
@@ -257,14 +287,15 @@ def load(path: str | os.PathLike[str]) -> Model:
     try:
         preparation = Preparation.from_json(fields["preparation"])
         method = replace(Method.of(fields["method"], preparation), gamma=float(fields["gamma"]))
-        centers = np.ascontiguousarray(fields["centers"], np.float64)
-        rest = {name: fields[name] for name in ("sizes", "iterations", "converged", "history")}
+        centers = method.checked(fields["centers"], len(fields["sizes"]))
+        rest = {
+            name: fields[name]
+            for name in ("sizes", "iterations", "converged", "history", "unassigned")
+        }
         explanation = Explanation.from_fields(fields, len(centers), preparation)
         cost = float(fields["cost"])
         model = Model(preparation, method, centers, cost, **rest, explanation=explanation)
-        # Kernels trust these shapes and codes, and decoding the centers checks the codes.
-        if centers.shape != (model.k, method.width) or not np.isfinite(centers).all():
-            raise ValueError
+        # Kernels trust the codes, and decoding the centers checks them.
         if not len(model.center_table):
             raise ValueError
     except (LookupError, TypeError, ValueError, pa.ArrowException):

@@ -67,6 +67,7 @@ class Kentroid(
 
     k = _param("k", "the number of clusters, or auto")
     method = _param("method", "the kind of center", TypeConverters.toString)
+    metric = _param("metric", "the distance", TypeConverters.toString)
     search = _param("search", "how centers are looked for", TypeConverters.toString)
     scale = _param("scale", "auto standardizes plain columns; none", TypeConverters.toString)
     categoricalCols = _param(
@@ -84,6 +85,7 @@ class Kentroid(
             dataset,
             self._value(self.k),
             method=self._value(self.method),
+            metric=self._value(self.metric),
             search=self._value(self.search),
             columns=self._value(self.inputCols) or [self.getFeaturesCol()],
             categorical=self._value(self.categoricalCols),

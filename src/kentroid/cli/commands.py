@@ -49,6 +49,7 @@ def fit(
     weight: o.Weight = None,
     scale: o.Scale = "auto",
     method: o.Method = "auto",
+    metric: o.Metric = None,
     search: o.Search = "auto",
     init: o.Init = None,
     k_range: o.KRange = None,
@@ -79,14 +80,14 @@ def fit(
 
     announce_compiling()
     choices = Choices(
-        columns, ignore or (), categorical or (), weight, scale, method, describe or ()
+        columns, ignore or (), categorical or (), weight, scale, method, describe or (), metric
     )
     count = int(k) if k.isdecimal() else k
     plan, start = make_plan(
         count, init, search=search, max_iter=max_iter, tol=tol, seed=seed, k_range=k_range
     )
     limit, threads, progress = memory_limit(memory), thread_count(threads), Progress.of("auto")
-    reading = Reading(encoding, separator, decimal, header, skip, sheet)
+    reading = Reading(encoding, separator, decimal, header, skip, sheet, choices.baskets)
     given = [Path(init)] if start and init else []
 
     def fit_and_save(source: Source) -> "Model":
@@ -141,7 +142,7 @@ def predict(
         raise InputError("say where the labeled rows go, with -o FILE or --split DIR")
     announce_compiling()
     fitted = load(model)
-    reading = Reading(encoding, separator, decimal, header, skip, sheet)
+    reading = Reading(encoding, separator, decimal, header, skip, sheet, fitted.preparation.baskets)
     if spark:
         from kentroid.cli.spark import SparkJob
 
@@ -155,7 +156,9 @@ def predict(
         export.check([model, *table.files])
         sizes = export.write(fitted, table, thread_count(threads), Progress.of("auto"), note)
     if as_json:
-        print(json.dumps({"k": fitted.k, "rows": int(sizes.sum()), "sizes": sizes.tolist()}))
+        unassigned, *counts = sizes.tolist()
+        fields = {"rows": int(sizes.sum()), "sizes": counts, "unassigned": unassigned}
+        print(json.dumps({"k": fitted.k} | fields))
 
 
 @app.command()
@@ -168,6 +171,7 @@ def inspect(
     weight: o.Weight = None,
     scale: o.Scale = "auto",
     method: o.Method = "auto",
+    metric: o.Metric = None,
     threads: o.Threads = None,
     encoding: o.Encoding = "utf-8",
     separator: o.Separator = None,
@@ -184,8 +188,10 @@ def inspect(
     from kentroid.tables.source import LocalSource
     from kentroid.tables.summary import Choices
 
-    choices = Choices(columns, ignore or (), categorical or (), weight, scale, method)
-    table = _read(data, Reading(encoding, separator, decimal, header, skip, sheet))
+    choices = Choices(
+        columns, ignore or (), categorical or (), weight, scale, method, metric=metric
+    )
+    table = _read(data, Reading(encoding, separator, decimal, header, skip, sheet, choices.baskets))
     source = LocalSource.survey(table, choices, thread_count(threads), Progress.of("auto"))
     if as_json:
         print(json.dumps({"rows": source.rows, "decisions": decisions(source.preparation)}))
@@ -202,9 +208,9 @@ def show(model: o.ModelFile, as_json: o.Json = False) -> None:
 
 
 def _read(data: str, reading: "Reading") -> "Table":
-    from kentroid.tables.read import read
+    from kentroid.tables.read import read_as
 
-    table = read(data, **vars(reading))
+    table = read_as(data, reading)
     for line in table.notes:
         note(f"{table.name}: {line}")
     return table

@@ -14,7 +14,11 @@ K = Annotated[str, Option("-k", metavar="N|auto", help="The number of clusters."
 KRange = Annotated[
     tuple[int, int] | None, Option(metavar="LOW HIGH", help="Bounds on k, if it is auto.")
 ]
-Method = Annotated[str, Option(help="auto, kmeans, frequencies, kmodes or kprototypes.")]
+Method = Annotated[str, Option(help="auto, kmeans, frequencies, kmodes, kprototypes or kmedoids.")]
+Metric = Annotated[
+    str | None,
+    Option(help="euclidean, cosine, manhattan, hamming, jaccard, edit or normalized_edit."),
+]
 Search = Annotated[str, Option(help="How centers are looked for.")]
 Init = Annotated[str | None, Option(help="A seeding's name, a model, or a file of centers.")]
 Seed = Annotated[int, Option(help="The same seed gives the same model.")]

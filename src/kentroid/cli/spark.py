@@ -82,7 +82,7 @@ class SparkJob:
     def sizes(self, model: Model) -> Array:
         labeled = model.labeled_on_spark(self.table)
         counts = {row[0]: row[1] for row in labeled.groupBy(labeled.columns[-2]).count().collect()}
-        return np.array([counts.get(cluster, 0) for cluster in range(model.k)])
+        return np.array([counts.get(cluster, 0) for cluster in range(-1, model.k)])
 
 
 def _session(master: str) -> SparkSession:

@@ -54,9 +54,11 @@ def print_model(model: "Model", as_json: bool) -> None:
     fields = {
         "k": model.k,
         "method": model.method.name,
+        "metric": model.method.metric if model.method.name in ("kmeans", "kmedoids") else None,
         "cost": model.cost,
         "rows": model.rows,
         "sizes": model.sizes.tolist(),
+        "unassigned": model.unassigned,
         "columns": model.columns,
         "centers": list(zip(*columns, strict=True)),
         "iterations": model.iterations,

@@ -13,6 +13,7 @@ from kentroid.errors import InputError
 from kentroid.spaces.euclidean import EuclideanSpace, as_rows
 from kentroid.spaces.metrics import Metric
 from kentroid.spaces.ragged import SparseRows, Strings
+from kentroid.tables.frames import lists_items
 
 
 def numeric_rows(matrix: Any) -> Rows:
@@ -67,8 +68,7 @@ def holds_sets(X: Any) -> bool:
     if sparse.issparse(X):
         return False
     if isinstance(X, list | tuple):
-        flags = all(isinstance(row, list | np.ndarray) and len(row) == len(X[0]) for row in X)
-        return not (flags and len(X) and len(X[0]) > 2 and all(map({0, 1}.issuperset, X)))
+        return lists_items(X)
     cells = np.asarray(X)
     return cells.ndim == 1 or cells.dtype.kind in "OUS"
 

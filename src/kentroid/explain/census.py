@@ -1,6 +1,6 @@
 """The pass that profiles come from: exact totals by cluster, typical rows and a sample."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,6 +85,8 @@ class Census:
 
     def count(self, block: Block) -> Count:
         k, (labels, losses) = len(self.aim.centers), self.space.label(block, self.aim)
+        if (unrelated := self.space.unrelated(losses)).any():
+            block = replace(block, weights=block.weights * ~unrelated)
         labels, aside = labels.astype(np.int64), Aside._make(block.aside or Aside.none(len(block)))
         codes = zip(self.readout.categories, self.readout.codes(block.rows, aside), strict=True)
         cells = [

@@ -70,6 +70,8 @@ class Readout:
         shown = [*self.preparation.described, *used[:most]]
         codes = dict(zip((c.name for c in self.categories), self.codes(rows, aside), strict=True))
         cells = {}
+        if sequence := self.preparation.sequence:
+            cells[sequence.name] = sequence.decode(rows)
         for column in shown:
             if isinstance(column, Category):
                 cells[column.name] = column.decode(codes[column.name])

@@ -37,7 +37,7 @@ def study(space: Space[Any, Any], data: Dataset, aim: Aim, preparation: Preparat
     return Explanation(
         Profiles([feature for part in features for feature in part], *map(np.hstack, arrays)),
         _typical_table(readout, count.typical),
-        picture(space, sample.rows, sample.labels, aim.centers[0].size),
+        picture(space, sample.rows, sample.labels, aim.centers[:1].size),
         Baseline.of(preparation, sample.rows, sample.losses, count.totals.k / data.rows),
     )
 

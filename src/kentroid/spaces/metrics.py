@@ -111,7 +111,11 @@ class Vectors(Metric):
         return super().effort(rows) if self.sparse else 0.3 + self.columns / 30
 
     def concatenate(self, parts: Sequence[Rows]) -> Rows:
-        return np.concatenate([_joined(part) for part in parts])
+        if not isinstance(parts[0], MixedRows):
+            return np.concatenate(parts)
+        return MixedRows(
+            *map(np.concatenate, zip(*((p.numbers, p.codes) for p in parts), strict=True))
+        )
 
     def distance(self, losses: Array) -> Array:
         return cosine_distance(losses) if self.name == "cosine" else losses
@@ -121,7 +125,7 @@ class Vectors(Metric):
 
     def check(self, block: Block) -> None:
         space = SparseSpace() if self.sparse else EuclideanSpace()
-        space.check(replace(block, rows=getattr(block.rows, "numbers", block.rows)))
+        space.check(Block(getattr(block.rows, "numbers", block.rows), block.weights, block.start))
 
 
 def _joined(rows: Rows) -> Rows:

@@ -11,8 +11,10 @@ from kentroid.block import Floats
 from kentroid.errors import InputError
 from kentroid.tables.cells import is_list, is_number, is_text, keys, matches
 from kentroid.tables.codes import as_text, distinct
+from kentroid.tables.methods import uses_medoids
 from kentroid.tables.names import listed
 from kentroid.tables.preparation import Category, Column, LeftOut, Number, Preparation, Vector
+from kentroid.tables.sequences import Items, Text
 from kentroid.tables.statistics import EXAMPLES, Numbers, Tally
 from kentroid.tables.summary import ColumnSummary, Summary, Survey
 from kentroid.tables.table import CellError
@@ -60,7 +62,7 @@ def decide(survey: Survey, summary: Summary, named: bool = True) -> Preparation:
     ]
     described = tuple(_described(survey, summary, name) for name in survey.described)
     variance = float(np.mean(variances or 1)) or 1.0
-    return Preparation(tuple(columns), dtype, named, variance, described)
+    return Preparation(tuple(columns), dtype, named, variance, described, survey.choices.metric)
 
 
 def refuse_totals(preparation: Preparation, summary: Summary) -> None:
@@ -89,6 +91,10 @@ def _decide(survey: Survey, summary: Summary, name: str, lenient: bool = False) 
         survey.schema.field(name).type,
         name in survey.asked,
     )
+    if name == survey.sequence:
+        return _sequence(survey, name, column)
+    if survey.choices.metric == "jaccard":
+        return _flag(name, column)
     if is_list(kind):
         return _vector(name, kind, column, asked)
     if not (column.numbers.count or column.words.total):
@@ -98,7 +104,7 @@ def _decide(survey: Survey, summary: Summary, name: str, lenient: bool = False) 
     if column.numbers.count and column.stray is None:
         reason = None if asked else _not_a_measure(name, column)
         if reason is None or (lenient and reason in ("constant", "counts the rows")):
-            return _number(name, column, summary.rows, survey.choices.scale != "none")
+            return _number(name, column, summary.rows, survey.choices.standardizes)
         if reason != "codes":
             return LeftOut(name, reason)
     elif name not in survey.categorical:
@@ -121,6 +127,27 @@ def _unusable(name: str, reason: str, asked: bool) -> LeftOut:
     if asked:
         raise InputError(f"column {name!r} cannot be clustered ({reason}); leave it out")
     return LeftOut(name, reason)
+
+
+def _sequence(survey: Survey, name: str, column: ColumnSummary) -> Column:
+    if survey.choices.metric != "jaccard":
+        return Text(name, "compared by edits, whatever the letter case")
+    if not (column.words.total and column.words.complete):
+        many = f"over {survey.most_levels(name):,} different items"
+        return _unusable(name, many if column.words.total else "empty", asked=True)
+    levels = _levels(column)
+    return Items(name, f"{len(levels):,} different items", levels)
+
+
+def _flag(name: str, column: ColumnSummary) -> Column:
+    """Without a column of sets, each column says whether a row has one item."""
+    numbers = column.numbers
+    if column.words.total or not (numbers.whole and numbers.low >= 0 and numbers.high <= 1):
+        raise InputError(
+            f"jaccard takes one column of items, or columns of 0 and 1, which {name!r} is not; "
+            "choose with --columns or --ignore"
+        )
+    return Number(name, "an item where it is 1", fill=0.0)
 
 
 def _vector(name: str, kind: pa.DataType, column: ColumnSummary, asked: bool) -> Column:
@@ -222,6 +249,8 @@ def _category(survey: Survey, name: str, column: ColumnSummary) -> Column:
         return LeftOut(name, "constant")
     if survey.choices.method == "kmeans":
         return _unusable(name, "kmeans takes only numbers", asked)
+    if survey.choices.metric == "cosine":
+        return _unusable(name, "cosine takes only numbers", asked)
     note = f"{len(levels) - bool(column.missing):,} values"
     if column.numbers.count:
         note += ", numbers among words" if column.words.total else ", codes"
@@ -272,8 +301,8 @@ def _precision(survey: Survey, rows: int, columns: list[Column]) -> str:
     large = rows * sum(column.width for column in numeric) >= LARGE
     for column in numeric:
         kind = survey.schema.field(column.name).type
-        if isinstance(column, Number) and survey.choices.scale != "none":
-            narrow = large
+        if isinstance(column, Number) and survey.choices.standardizes:
+            narrow = large and not uses_medoids(survey.choices.method, survey.choices.metric)
         else:
             kind = kind.value_type if is_list(kind) else kind
             narrow = is_number(kind) and kind.bit_width <= (32 if kind == pa.float32() else 16)

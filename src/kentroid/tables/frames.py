@@ -32,6 +32,16 @@ def is_frame(data: Any) -> bool:
     return is_from("pandas", data) or is_from("polars", data)
 
 
+def lists_items(data: Any) -> bool:
+    """Whether a list holds baskets. Rows of over two zeros and ones are a matrix of flags."""
+    if not isinstance(data, list | tuple):
+        return False
+    flags = all(
+        isinstance(row, list | tuple | np.ndarray) and 2 < len(row) == len(data[0]) for row in data
+    )
+    return not (flags and all(cell in (0, 1) for row in data for cell in row))
+
+
 def to_arrow(data: Any) -> pa.Table:
     """Any table as Arrow. None, NaN and pd.NA become nulls; an array's columns are x0, x1, ..."""
     if isinstance(data, pa.Table | pa.RecordBatch):
@@ -99,6 +109,11 @@ def with_columns(data: Any, columns: dict[str, Array]) -> Any:
     if is_from("polars", data):
         return data.with_columns(**columns)
     if not is_frame(data):
+        if (
+            isinstance(data, list | tuple)
+            and len({len(r) for r in data if isinstance(r, list | tuple)}) > 1
+        ):
+            data = np.fromiter(data, object, len(data))  # Baskets.
         matrix = to_matrix(data)
         numeric = matrix.dtype.kind in "biuf"
         return np.column_stack([matrix if numeric else matrix.astype(object), *columns.values()])

@@ -28,6 +28,8 @@ class Reading:
     skip: int | None = None
     """Lines above the header, or above the data if there is no header."""
     sheet: str | None = None
+    baskets: str | None = None
+    """If lines may be baskets, what parts their items where the file shows no other separator."""
 
 
 @dataclass(frozen=True)

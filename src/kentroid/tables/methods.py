@@ -8,16 +8,33 @@ import numpy as np
 from kentroid.block import Array, Rows
 from kentroid.errors import InputError
 from kentroid.tables.preparation import Encoded, Preparation
+from kentroid.tables.sequences import Items
 
 if TYPE_CHECKING:
     from kentroid.spaces.base import Space
+    from kentroid.spaces.metrics import Metric
 
-METHODS = ("kmeans", "frequencies", "kmodes", "kprototypes")
+METHODS = ("kmeans", "frequencies", "kmodes", "kprototypes", "kmedoids")
 EDITS = ("edit", "normalized_edit")
 METRICS = ("euclidean", "manhattan", "cosine", "hamming", "jaccard", *EDITS)
 _GAMMA = {"frequencies": 2.5, "kprototypes": 1.0}
 """The cost of a mismatch, against numbers of variance one. With 2.5, splitting rows by an even
 two-valued category gains what splitting them by a normally distributed number does."""
+
+
+def uses_medoids(method: str, metric: str | None) -> bool:
+    """Most metrics have no mean, so naming one is enough."""
+    return method == "kmedoids" or (
+        method == "auto" and metric not in (None, "euclidean", "cosine")
+    )
+
+
+def check_metric(metric: str | None, method: str) -> None:
+    if metric not in (None, *METRICS):
+        raise InputError(f"metric must be one of {', '.join(METRICS)}, not {metric!r}")
+    own = {"kmeans": ("euclidean", "cosine"), "kmodes": ("hamming",)}.get(method, ("euclidean",))
+    if method not in ("auto", "kmedoids") and metric not in (None, *own):
+        raise InputError(f"{method} cannot use {metric} distance; use the method kmedoids")
 
 
 @dataclass(frozen=True)
@@ -28,15 +45,26 @@ class Method:
     numbers: int
     levels: tuple[int, ...]
     gamma: float
+    metric: str = "euclidean"
+    items: int | None = None
+    """How many items there are, if rows are sets of them."""
 
     @classmethod
     def of(cls, name: str, preparation: Preparation) -> "Method":
         numbers, levels = preparation.numbers, preparation.levels
+        metric = preparation.metric or ("euclidean" if numbers else "hamming")
+        if uses_medoids(name, preparation.metric):
+            items = (
+                len(preparation.sequence.levels)
+                if isinstance(preparation.sequence, Items)
+                else None
+            )
+            return cls("kmedoids", numbers, levels, 1.0, metric, items)
         if name == "kmodes" and numbers:
             raise InputError("kmodes cannot take vectors; ignore them, or use kprototypes")
         name = "kmeans" if not levels else "frequencies" if name == "auto" else name
         gamma = _GAMMA[name] * preparation.variance if numbers and levels else 1.0
-        return cls(name, numbers, levels, gamma)
+        return cls(name, numbers, levels, gamma, metric)
 
     @property
     def width(self) -> int:
@@ -44,15 +72,44 @@ class Method:
         return self.numbers + (sum(self.levels) if self.name == "frequencies" else len(self.levels))
 
     def space(self) -> "Space[Any, Any]":
+        if self.name == "kmedoids":
+            from kentroid.spaces.medoid import MedoidSpace
+
+            return MedoidSpace(self._measure())
         if not self.levels:
             from kentroid.spaces.euclidean import EuclideanSpace
+            from kentroid.spaces.spherical import SphericalSpace
 
-            return EuclideanSpace()
+            return SphericalSpace(EuclideanSpace()) if self.metric == "cosine" else EuclideanSpace()
         from kentroid.spaces.mixed import FrequencySpace, ModeSpace, PrototypeSpace
 
         if self.name == "frequencies":
             return FrequencySpace(self.levels, self.gamma)
         return (PrototypeSpace if self.numbers else ModeSpace)(self.levels, self.gamma)
+
+    def _measure(self) -> "Metric":
+        from kentroid.spaces.metrics import Edits, Vectors
+
+        if self.metric in EDITS:
+            return Edits(self.metric != "edit", folded=True)
+        if self.items is not None:
+            return Vectors(self.metric, self.items + 1, sparse=True)
+        return Vectors(self.metric, self.width, categories=len(self.levels))
+
+    @property
+    def leaves_rows_out(self) -> bool:
+        """Whether a row can have nothing in common with any center."""
+        return self.metric in ("cosine", "jaccard")
+
+    def checked(self, centers: Array, k: int) -> Array:
+        """Centers from a file. Kernels trust their shape, so a wrong one raises ValueError."""
+        medoids = self.name == "kmedoids"
+        centers = centers if medoids else np.ascontiguousarray(centers, np.float64)
+        numbers = self.typical_rows(centers).numbers if medoids else centers
+        finite = not isinstance(numbers, np.ndarray) or np.isfinite(numbers).all()
+        if centers.shape != ((k,) if medoids else (k, self.width)) or not finite:
+            raise ValueError
+        return centers
 
     def shares(self, centers: Array) -> list[Array]:
         """For each category column of frequency centers, a view of its shares: k by levels."""
@@ -60,6 +117,10 @@ class Method:
 
     def typical_rows(self, centers: Array) -> Encoded:
         """Centers as rows: means, and each column's commonest category."""
+        if self.name == "kmedoids":
+            centers = self._measure().unpack(centers.tolist())
+            if not isinstance(centers, np.ndarray):
+                return encoded_of(centers)
         codes = centers[:, self.numbers :]
         if self.name == "frequencies":
             codes = np.column_stack([shares.argmax(axis=1) for shares in self.shares(centers)])
@@ -77,6 +138,6 @@ def rows_of(encoded: Encoded) -> Rows:
 
 def encoded_of(rows: Rows) -> Encoded:
     """The reverse of `rows_of`."""
-    if isinstance(rows, np.ndarray):
+    if not hasattr(rows, "codes"):
         return Encoded(rows, np.empty((len(rows), 0), np.uint8))
     return Encoded(rows.numbers, rows.codes)

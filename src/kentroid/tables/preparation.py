@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kentroid.block import Array, Floats
+from kentroid.block import Array, Floats, Rows
 from kentroid.errors import InputError
 from kentroid.tables.cells import Cells, is_list, is_number, is_text, keys, read_numbers
 from kentroid.tables.codes import code_type, distinct
 from kentroid.tables.names import listed, name_key
+from kentroid.tables.sequences import Items, Text
 from kentroid.tables.table import CellError
 
 
@@ -119,12 +120,13 @@ class LeftOut:
     note: str
 
 
-Column = Number | Vector | Category | LeftOut
-_KINDS = {column.kind: column for column in (Number, Vector, Category, LeftOut)}
+Column = Number | Vector | Category | Text | Items | LeftOut
+_KINDS = {column.kind: column for column in (Number, Vector, Category, Text, Items, LeftOut)}
 
 
 class Encoded(NamedTuple):
-    numbers: Array
+    numbers: Rows
+    """An array, or the rows of the one column of text or of sets."""
     codes: Array
 
 
@@ -152,9 +154,11 @@ class Preparation:
     """The mean variance of the encoded number columns, against which categories are weighed."""
     described: tuple[Number | Category, ...] = ()
     """Columns to profile and not to cluster on. Only a fit needs them, so they are not saved."""
+    metric: str | None = None
+    """The distance that the user named, for which the columns were decided."""
 
     @cached_property
-    def used(self) -> list[Number | Vector | Category]:
+    def used(self) -> list[Number | Vector | Category | Text | Items]:
         return [column for column in self.columns if not isinstance(column, LeftOut)]
 
     @cached_property
@@ -164,6 +168,23 @@ class Preparation:
     @cached_property
     def categories(self) -> list[Category]:
         return [column for column in self.columns if isinstance(column, Category)]
+
+    @cached_property
+    def sequence(self) -> Text | Items | None:
+        """A column of text or of sets, which is then the only one used."""
+        return next((c for c in self.columns if isinstance(c, Text | Items)), None)
+
+    @property
+    def worded(self) -> list[str]:
+        """The columns in which 1.10 is not 1.1."""
+        return [c.name for c in self.columns if isinstance(c, Category | Text | Items)]
+
+    @property
+    def baskets(self) -> str | None:
+        """`Reading.baskets` for new data. Spaces part items only if no known item has one."""
+        if self.named or not isinstance(self.sequence, Items):
+            return None
+        return "," if any(" " in str(item) for item in self.sequence.levels) else " "
 
     @cached_property
     def gapped(self) -> list[Number]:
@@ -193,6 +214,9 @@ class Preparation:
         return self.is_plain and matrix.shape[1] == len(self.columns)
 
     def encode(self, batch: pa.RecordBatch, decimal: str | None = None) -> Encoded:
+        if self.sequence:
+            rows = self.sequence.encode(batch[self.sequence.name])
+            return Encoded(rows, np.empty((len(batch), 0), np.uint8))
         numbers = np.empty((len(batch), self.numbers), self.dtype)
         with np.errstate(over="ignore"):
             for column, span in zip(self.numeric, self.spans, strict=True):
@@ -222,8 +246,10 @@ class Preparation:
         what = "missing (NaN)" if np.isnan(numbers[row, place]) else "infinite or too large"
         raise CellError(int(row), f"a number in column {name!r} is {what}; fix or remove the row")
 
-    def decode(self, numbers: Floats, codes: Array) -> pa.Table:
+    def decode(self, numbers: Rows, codes: Array) -> pa.Table:
         """Encoded rows in the original names, order, values and units."""
+        if self.sequence:
+            return pa.table({self.sequence.name: self.sequence.decode(numbers)})
         columns = {
             column.name: column.decode(numbers[:, span])
             for column, span in zip(self.numeric, self.spans, strict=True)
@@ -264,12 +290,14 @@ class Preparation:
             "dtype": self.dtype,
             "named": self.named,
             "variance": self.variance,
+            "metric": self.metric,
         }
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Preparation":
         columns = (_KINDS[column.pop("kind")](**column) for column in map(dict, saved["columns"]))
-        return cls(tuple(columns), saved["dtype"], saved["named"], saved["variance"])
+        settings = {name: saved[name] for name in ("dtype", "named", "variance", "metric")}
+        return cls(tuple(columns), **settings)
 
 
 def categorical_values(column: pa.Array, name: str) -> pa.Array:

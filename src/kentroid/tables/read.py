@@ -17,6 +17,8 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from kentroid.errors import InputError
+from kentroid.tables.baskets import COLUMN, read_baskets
+from kentroid.tables.frames import lists_items
 from kentroid.tables.layout import Reading
 from kentroid.tables.names import listed
 from kentroid.tables.table import Table, rebatch
@@ -45,17 +47,26 @@ def read(
     header: bool | None = None,
     skip: int | None = None,
     sheet: str | None = None,
+    baskets: bool = False,
 ) -> Table:
     """Open data for `fit`, `predict` or `label`. They do this themselves, with the defaults.
 
     The options settle what a file leaves ambiguous: its text `encoding`, its `separator`, its
     `decimal` mark, whether it has a `header`, the lines to `skip` above it, and the `sheet`.
+    With `baskets`, a text file that is not a table holds one basket a line.
     """
+    spaces = " " if baskets else None
+    return read_as(data, Reading(encoding, separator, decimal, header, skip, sheet, spaces))
+
+
+def read_as(data: Any, reading: Reading) -> Table:
     if isinstance(data, Table):
         return data
-    reading = checked_reading(Reading(encoding, separator, decimal, header, skip, sheet))
+    reading = checked_reading(reading)
     if not isinstance(data, str | os.PathLike):
-        return replace(read_memory(data), decimal=decimal)
+        if reading.baskets and lists_items(data):
+            return replace(read_memory({COLUMN: data}), named=False)
+        return replace(read_memory(data), decimal=reading.decimal)
     path = Path(data).expanduser()
     tables = [_open(file, reading) for file in _find_files(path)]
     if path.is_dir():
@@ -123,7 +134,9 @@ def _blaming(path: Path, encoding: str) -> Iterator[None]:
 
 def _open(path: Path, reading: Reading) -> Table:
     with _blaming(path, reading.encoding):
-        table = _READERS.get(format_of(path), read_delimited)(path, reading)
+        reader = _READERS.get(format_of(path), read_delimited)
+        baskets = reading.baskets and reader is read_delimited
+        table = (read_baskets if baskets else reader)(path, reading)
         if len(table.schema) > MOST_COLUMNS and table.matrix is None:
             raise InputError(f"{len(table.schema):,} columns are over the limit, {MOST_COLUMNS:,}")
 

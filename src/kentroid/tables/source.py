@@ -44,7 +44,7 @@ class LocalSource:
             if choices.method != "kmodes" and not (
                 choices.columns or choices.ignore or choices.weight or choices.describe
             ):
-                preparation = array_preparation(table)
+                preparation = replace(array_preparation(table), metric=choices.metric)
                 return cls(table, preparation, len(table.matrix), None, threads, progress)
         try:
             survey = Survey.of(table.schema, choices, table.decimal)

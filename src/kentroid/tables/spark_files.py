@@ -8,6 +8,7 @@ from pyspark.sql import Column, SparkSession, functions
 from pyspark.sql.types import StringType, StructField, StructType
 
 from kentroid.errors import InputError
+from kentroid.tables.baskets import COLUMN, NOTE, basket_separator
 from kentroid.tables.layout import SAMPLE_ROWS, Reading
 from kentroid.tables.names import position_names, unique_names
 from kentroid.tables.read import checked_reading, format_of
@@ -55,7 +56,10 @@ def _read_delimited(
     session: SparkSession, path: str, several: bool, reading: Reading
 ) -> SparkTable:
     """The driver settles the dialect from the first lines, and Spark reads each cell as text."""
-    dialect = _settle_dialect(session, path, reading)
+    lines = _sample(session, path, reading)
+    if reading.baskets and (separator := basket_separator(lines, reading)):
+        return _read_baskets(session, path, separator, reading)
+    dialect = _settle_dialect(lines, reading)
     layout = dialect.layout
     # Spark compares each file's header with the schema, so that columns cannot be mixed up.
     checked = several and layout.named
@@ -86,16 +90,31 @@ def _text_or_null(name: str) -> Column:
     return functions.when(functions.trim(name) != "", functions.col(name))
 
 
-def _settle_dialect(session: SparkSession, path: str, reading: Reading) -> Dialect:
+def _read_baskets(session: SparkSession, path: str, separator: str, reading: Reading) -> SparkTable:
+    if reading.header or reading.skip:
+        raise InputError(f"Spark cannot skip lines above the baskets; remove them, {_INSTEAD}")
+    line = functions.decode(functions.col("value").cast("binary"), _ENCODINGS[reading.encoding])
+    mark = r"\s" if separator == " " else rf"\x{ord(separator):02x}"
+    # An item is quoted, or runs up to the next separator.
+    pattern = functions.lit(rf'(?:^|{mark}) *+"?((?<=")[^"]*|[^{mark}]*)"?')
+    lines = session.read.text(path).where(line.rlike(rf"[^\s{mark}]"))
+    baskets = lines.select(functions.regexp_extract_all(line, pattern, 1).alias(COLUMN))
+    return SparkTable(baskets, path, named=False, notes=(NOTE,))
+
+
+def _sample(session: SparkSession, path: str, reading: Reading) -> list[str]:
     if reading.encoding not in _ENCODINGS:
         raise InputError(f"Spark cannot read {reading.encoding}; convert to UTF-8, {_INSTEAD}")
     top = session.read.text(path).selectExpr("binary(value)", "_metadata.file_path")
     rows = top.head(SAMPLE_ROWS)
     try:
         raw = (row[0] for row in rows if row[1] == rows[0][1])
-        lines = sample_lines(f"{line.decode(reading.encoding)}\n" for line in raw)
+        return sample_lines(f"{line.decode(reading.encoding)}\n" for line in raw)
     except UnicodeError:
         raise InputError(f"the text is not UTF-8; pass --encoding latin-1, {_INSTEAD}") from None
+
+
+def _settle_dialect(lines: list[str], reading: Reading) -> Dialect:
     dialect = find_dialect(lines, replace(reading, skip=None))
     above = sum(bool(line.strip()) for line in lines[: dialect.skip]) - dialect.layout.named
     if above or reading.skip:

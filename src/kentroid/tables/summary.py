@@ -12,9 +12,10 @@ from kentroid.block import Floats
 from kentroid.errors import InputError
 from kentroid.tables.cells import Cells, is_list, is_number, is_text, keys, matches
 from kentroid.tables.codes import as_text, distinct
-from kentroid.tables.methods import METHODS
+from kentroid.tables.methods import EDITS, METHODS, check_metric
 from kentroid.tables.names import listed, name_key
 from kentroid.tables.preparation import categorical_values, read_weights
+from kentroid.tables.sequences import items_of
 from kentroid.tables.statistics import Numbers, Tally
 
 MOST_LEVELS = 2**17
@@ -33,11 +34,28 @@ class Choices:
     scale: str = "auto"
     method: str = "auto"
     describe: Sequence[str] = ()
+    metric: str | None = None
 
     def __post_init__(self) -> None:
         for name, allowed in (("scale", ("auto", "none")), ("method", ("auto", *METHODS))):
             if (value := getattr(self, name)) not in allowed:
                 raise InputError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
+        check_metric(self.metric, self.method)
+
+    @property
+    def standardizes(self) -> bool:
+        """Angles and sets are taken from the numbers as they are."""
+        return self.scale != "none" and self.metric not in ("cosine", "hamming", "jaccard")
+
+    @property
+    def all_categories(self) -> bool:
+        return self.method == "kmodes" or self.metric == "hamming"
+
+    @property
+    def baskets(self) -> str | None:
+        """`Reading.baskets` for the data to fit."""
+        named = self.columns or self.ignore or self.describe or self.weight
+        return " " if self.metric == "jaccard" and not named else None
 
 
 @dataclass(frozen=True)
@@ -91,6 +109,8 @@ class Survey:
     weight: str | None
     described: tuple[str, ...]
     """The candidates that are only to be profiled."""
+    sequence: str | None
+    """The column of text or of sets that the metric compares, if it does."""
 
     @classmethod
     def of(cls, schema: pa.Schema, choices: Choices, decimal: str | None = None) -> "Survey":
@@ -103,10 +123,13 @@ class Survey:
         unused -= described
         asked = columns | categorical | described
         candidates = [n for n in names if n not in unused and (n in asked or not columns)]
+        sequence = _sequence(schema, [n for n in candidates if n not in described], choices.metric)
+        if sequence:
+            candidates = [name for name in candidates if name == sequence or name in described]
+            categorical.add(sequence)
+            asked.add(sequence)
         for name in candidates:
-            if _is_category(
-                schema.field(name).type, "auto" if name in described else choices.method
-            ):
+            if _is_category(schema.field(name).type, Choices() if name in described else choices):
                 categorical.add(name)
         return cls(
             schema,
@@ -117,6 +140,7 @@ class Survey:
             frozenset(categorical),
             next(iter(weight), None),
             tuple(name for name in names if name in described),
+            sequence,
         )
 
     def summarize(self, batch: pa.RecordBatch) -> Summary:
@@ -139,6 +163,13 @@ class Survey:
 
     def _column(self, name: str, column: pa.Array, weights: Floats | None) -> ColumnSummary:
         kind = self.schema.field(name).type
+        if name == self.sequence:
+            if self.choices.metric in EDITS:
+                return ColumnSummary()
+            _, values, indices = items_of(column, name)
+            return ColumnSummary(
+                words=Tally.of(values, indices, np.asarray(keys(values).is_valid()))
+            )
         if is_list(kind):
             ends = pc.min_max(pc.list_value_length(column)).as_py().values()
             return ColumnSummary(lengths=frozenset(ends) - {None})
@@ -146,7 +177,7 @@ class Survey:
             values, indices = distinct(categorical_values(column, name))
             words = Tally.of(values, indices, np.asarray(keys(values).is_valid()))
             return ColumnSummary(words=words, missing=len(column) - words.total)
-        if is_number(kind) or is_text(kind):
+        if is_number(kind) or is_text(kind) or pa.types.is_boolean(kind):
             return _summarize_cells(Cells(column, self.decimal), weights)
         return ColumnSummary()
 
@@ -182,6 +213,23 @@ def _find(names: list[str], wanted: Iterable[str]) -> set[str]:
     return found
 
 
-def _is_category(kind: pa.DataType, method: str) -> bool:
-    declared = pa.types.is_dictionary(kind) or pa.types.is_boolean(kind)
-    return bool(declared or (method == "kmodes" and (is_number(kind) or is_text(kind))))
+def _sequence(schema: pa.Schema, names: list[str], metric: str | None) -> str | None:
+    """The one column that can hold the metric's text or sets. Jaccard also takes flags."""
+    if metric != "jaccard" and metric not in EDITS:
+        return None
+    kinds = {name: schema.field(name).type for name in names}
+    lists = [name for name, kind in kinds.items() if is_list(kind)]
+    texts = [n for n, kind in kinds.items() if is_text(kind) or pa.types.is_dictionary(kind)]
+    found = (lists or texts) if metric == "jaccard" else texts
+    if len(found) == 1:
+        return found[0]
+    if metric in EDITS or lists:
+        among = f"one of {listed(found)}" if found else "a column of text"
+        raise InputError(f"{metric} distance compares one column; name {among} with --columns")
+    return None
+
+
+def _is_category(kind: pa.DataType, choices: Choices) -> bool:
+    flag = pa.types.is_boolean(kind) and choices.metric != "jaccard"
+    plain = is_number(kind) or is_text(kind)
+    return bool(pa.types.is_dictionary(kind) or flag or (choices.all_categories and plain))

@@ -89,10 +89,14 @@ def find_dialect(lines: list[str], reading: Reading) -> Dialect:
     return Dialect(separator, spaced, decimal, skip, layout, rows)
 
 
-def read_delimited(path: Path, reading: Reading) -> Table:
+def sample_file(path: Path, reading: Reading) -> list[str]:
     with open_text(path, reading.encoding) as file:
         stream = iter(partial(file.readline, _LONGEST_LINE), "")
-        lines = sample_lines(islice(stream, reading.skip, None))
+        return sample_lines(islice(stream, reading.skip, None))
+
+
+def read_delimited(path: Path, reading: Reading) -> Table:
+    lines = sample_file(path, reading)
     separator, spaced, decimal, skip, layout, _ = find_dialect(lines, reading)
     # Arrow's reader is many times faster, but takes no runs of spaces and no `a, "b"`. If it has
     # to pull bytes through Python, its threads can hang the interpreter at exit.
@@ -130,7 +134,7 @@ def sample_lines(stream: Iterable[str]) -> list[str]:
     return lines
 
 
-def _split(lines: Iterable[str], separator: str, spaced: bool = True) -> Any:
+def split_lines(lines: Iterable[str], separator: str, spaced: bool = True) -> Any:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_LINE))
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
@@ -139,7 +143,7 @@ def _split(lines: Iterable[str], separator: str, spaced: bool = True) -> Any:
 
 def _split_sample(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
     """The rows, and the line on which each ends."""
-    reader = _split(lines, separator)
+    reader = split_lines(lines, separator)
     rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
     return list(rows), list(ends)
 
@@ -155,7 +159,7 @@ def _find_separator(lines: list[str]) -> str:
     def regularity(separator: str) -> float:
         if not any(separator in line for line in lines):
             return 0.0
-        rows = list(_split(lines[:100], separator))
+        rows = list(split_lines(lines[:100], separator))
         width, share = usual_width(rows)
         cells = [cell for row in rows[-10:] if len(row) == width for cell in row]
         numbers = sum(is_numeral(cell) or cell.lower() in MISSING for cell in cells)
@@ -240,7 +244,9 @@ def _python_batches(
     path: Path, reading: Reading, separator: str, spaced: bool, skip: int, names: list[str]
 ) -> Iterator[pa.RecordBatch]:
     with open_text(path, reading.encoding) as file:
-        for batch in row_batches(_split(islice(file, skip, None), separator, spaced), names, skip):
+        for batch in row_batches(
+            split_lines(islice(file, skip, None), separator, spaced), names, skip
+        ):
             _refuse_open_quotes(batch, separator)
             yield batch
 

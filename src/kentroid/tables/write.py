@@ -50,12 +50,12 @@ def write_split(table: Table, by: str, k: int, folder: Path, kind: str, threads:
     def grouped(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, list[int]]:
         clusters = np.asarray(batch[by])
         order = np.argsort(clusters, kind="stable")
-        return batch.take(order), np.searchsorted(clusters[order], np.arange(k + 1)).tolist()
+        return batch.take(order), np.searchsorted(clusters[order], np.arange(-1, k + 1)).tolist()
 
     def members(cluster: int) -> Iterator[pa.RecordBatch]:
         for index, bounds in enumerate(all_bounds):
-            if bounds[cluster] < bounds[cluster + 1]:
-                yield spill[index].take(np.arange(bounds[cluster], bounds[cluster + 1]))
+            if bounds[cluster + 1] < bounds[cluster + 2]:
+                yield spill[index].take(np.arange(bounds[cluster + 1], bounds[cluster + 2]))
 
     spill = Spill[pa.RecordBatch](budget=64 << 20)
     all_bounds = []
@@ -63,9 +63,10 @@ def write_split(table: Table, by: str, k: int, folder: Path, kind: str, threads:
         spill.append(batch, batch.nbytes)
         all_bounds.append(bounds)
     with replacing(folder, folder=True) as draft:
-        for cluster in range(k):
+        for cluster in range(-1 if any(bounds[1] for bounds in all_bounds) else 0, k):
             part = replace(table, batches=partial(rebatch, members(cluster)))
-            _write(part, draft / f"cluster_{cluster:0{len(str(k - 1))}}{kind}", kind, None, threads)
+            number = f"{cluster:0{len(str(k - 1))}}" if cluster >= 0 else "-1"
+            _write(part, draft / f"cluster_{number}{kind}", kind, None, threads)
 
 
 def _write(table: Table, path: Path, kind: str, codec: str | None, threads: int) -> None:
