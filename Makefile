@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint
+.PHONY: bench demo test test-slow lint
 
 demo: .venv/demo.stamp
 	@echo "Palmer penguins (CC0), by Horst, Hill and Gorman, from Palmer Station LTER"
@@ -14,6 +14,10 @@ test: .venv/dev.stamp
 
 test-slow: .venv/dev.stamp
 	$(BIN)/pytest -q -m slow
+
+# For example: make bench ARGS="equal_work --quick --data FOLDER"
+bench: .venv/bench.stamp
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .
