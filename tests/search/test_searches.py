@@ -1,6 +1,5 @@
 import _thread
 import threading
-from functools import partial
 
 import naive
 import numpy as np
@@ -11,7 +10,7 @@ from kentroid.block import Block
 from kentroid.engines.local import LocalDataset
 from kentroid.search.coreset import coreset
 from kentroid.search.plan import Plan
-from kentroid.search.sampling import by_weight, draw
+from kentroid.search.sampling import draw
 from kentroid.search.seeding import kmeans_plus_plus, pick_rows
 from kentroid.search.solve import solve
 from kentroid.spaces.euclidean import EuclideanSpace
@@ -61,7 +60,7 @@ def test_a_run_resumes_from_any_state():
 
 
 def test_a_sample_does_not_depend_on_the_blocks():
-    rows, share = np.arange(200_000.0)[:, None], partial(by_weight, 20_000)
+    rows, share = np.arange(200_000.0)[:, None], lambda block: block.weights / 20_000
     engines = LocalDataset.of(rows, None, 2), LocalDataset([Block(rows, np.ones(len(rows)))], 0, 1)
     first, second = (draw(SPACE, data, share, 500, np.random.default_rng(0)) for data in engines)
     assert len(first) == 500

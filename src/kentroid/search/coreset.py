@@ -1,6 +1,5 @@
 """The in-memory summary of large data on which seeding and searches run."""
 
-import operator
 from functools import partial
 from typing import Any
 
@@ -8,32 +7,40 @@ import numpy as np
 
 from kentroid.block import Block, Floats
 from kentroid.engines.base import Dataset
-from kentroid.search.sampling import all_rows, by_weight, draw
+from kentroid.search.sampling import all_rows, draw
 from kentroid.search.seeding import kmeans_plus_plus
 from kentroid.spaces.base import Aim, Space
 
 _PILOT_ROWS = 1024
 _PILOT_CENTERS = 10
+_MOST_VALUES = 2**23
 
 
-def coreset(space: Space[Any, Any], data: Dataset, size: int, rng: np.random.Generator) -> Block:
+def coreset(
+    space: Space[Any, Any], data: Dataset, size: int, rng: np.random.Generator, least: int = 4096
+) -> Block:
     """All rows if they are no more than `size`, else a sample by importance.
 
     Half of a row's importance is its share of the weight, and half its share of a rough
-    solution's cost. A uniform sample would lose small remote clusters.
+    solution's cost. A uniform sample would lose small remote clusters. Wide rows make a
+    smaller sample, down to `least`.
     """
-    weight = data.reduce(partial(checked_weight, space), operator.add)
     if data.rows <= size:
         return all_rows(space, data)
-    pilot = draw(space, data, partial(by_weight, weight), _PILOT_ROWS, rng)
+    pilot = draw(space, data, partial(_evenly, space, data.rows), _PILOT_ROWS, rng)
+    if not len(pilot):  # So few rows have weight that none was drawn.
+        return all_rows(space, data)
     aim = space.aim(kmeans_plus_plus(space, pilot, _PILOT_CENTERS, rng, trials=1))
     cost = float((space.label(pilot, aim)[1] * pilot.weights).sum())
-    return draw(space, data, partial(_importance, space, aim, weight, cost), size, rng)
+    size = min(size, max(_MOST_VALUES // max(pilot.rows.shape[1], 1), least))
+    importance = partial(_importance, space, aim, float(pilot.weights.sum()), cost)
+    return draw(space, data, importance, size, rng)
 
 
-def checked_weight(space: Space[Any, Any], block: Block) -> float:
+def _evenly(space: Space[Any, Any], rows: int, block: Block) -> Floats:
+    """Each block's share of the rows, divided by weight. The total weight would take a pass."""
     space.check(block)
-    return float(block.weights.sum())
+    return block.weights * (len(block) / rows / (block.weights.sum() or 1))
 
 
 def _importance(

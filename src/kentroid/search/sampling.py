@@ -75,16 +75,13 @@ def _draw_from(
     return _Draw(space, size, [part], len(kept), 1.0)
 
 
-def by_weight(total_weight: float, block: Block) -> Floats:
-    return block.weights / total_weight
-
-
 def all_rows(space: Space[Any, Any], data: Dataset) -> Block:
     """Every row that has weight, in one block. For data known to be small."""
-    rows, weights = zip(*data.scan(_weighty_rows), strict=True)
+    rows, weights = zip(*data.scan(partial(_weighty_rows, space)), strict=True)
     return Block(space.concatenate(rows), np.concatenate(weights))
 
 
-def _weighty_rows(block: Block) -> tuple[Rows, Floats]:
+def _weighty_rows(space: Space[Any, Any], block: Block) -> tuple[Rows, Floats]:
+    space.check(block)
     kept = slice(None) if block.weights.all() else np.flatnonzero(block.weights)
     return block.rows[kept], block.weights[kept]

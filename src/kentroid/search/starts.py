@@ -30,7 +30,7 @@ def starts(space: Space[Any, Any], data: Dataset, plan: Plan) -> Iterator[State]
         yield State(plan.init)
         return
     size = _sample_size(space, search, data.rows, k)
-    sample = space.condense(coreset(space, data, size, rng))
+    sample = space.condense(coreset(space, data, size, rng, least=max(4096, 8 * k)))
     searcher = _Searcher(space, data, plan, k, sample)
     for _ in range(1 if plan.n_init == "auto" else int(plan.n_init)):
         if search == "lloyd" or (k == 1 and space.exact_update):
@@ -70,7 +70,7 @@ class _Searcher:
         if isinstance(init, np.ndarray):
             return init
         if len(rows) > 2 * (size := _seeding_size(self.data.rows, self.k)):
-            rows = coreset(self.space, LocalDataset([rows], len(rows), 1), size, rng)
+            rows = coreset(self.space, LocalDataset([rows], len(rows), 1), size, rng, least=size)
         return (init if callable(init) else SEEDINGS[init or "k-means++"])(
             self.space, rows, self.k, rng
         )

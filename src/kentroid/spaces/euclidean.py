@@ -54,7 +54,7 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
     dtype: Any = np.float64
     """The precision of the reported centers."""
     # Means of many columns with no structure creep on for hundreds of passes, to no purpose.
-    plateau: ClassVar[float] = 0.05
+    plateau: ClassVar[float] = 0.1
 
     def aim(self, centers: Array, previous: EuclideanAim | None = None) -> EuclideanAim:
         if previous is not None and previous.centers.shape != centers.shape:
