@@ -70,6 +70,7 @@ def fit(
 ) -> Model:
     """Cluster a file, glob, folder, frame or array into `k` groups.
 
+    `k="auto"` chooses the number, within `k_range` if given; the model's `choice` says why.
     Each column becomes a number or a category, or is left out; `columns`, `ignore`, `categorical`
     and `scale="none"` overrule that. `weight` names a column or gives a number for each row.
     `init` is a seeding's name, a model, or centers in the original units. Rows beyond `memory`
@@ -150,6 +151,7 @@ def fit_source(
         found.history,
         study(method.space(), data, found.aim, preparation),
         unassigned=data.rows - int(found.sizes.sum()),
+        choice=found.choice,
     )
 
 

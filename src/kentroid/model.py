@@ -22,6 +22,7 @@ from kentroid.explain.drift import FEWEST_ROWS, Sampler, sample_size
 from kentroid.explain.explanation import Explanation
 from kentroid.explain.readout import Readout
 from kentroid.explain.text import summary_text
+from kentroid.search.choice import Choice
 from kentroid.tables.arrays import ArrayBlocks
 from kentroid.tables.frames import is_spark, with_columns
 from kentroid.tables.layout import Reading
@@ -63,6 +64,8 @@ class Model:
     explanation: Explanation
     unassigned: int = 0
     """The fitted rows that have nothing in common with any center: those of cluster -1."""
+    choice: Choice | None = None
+    """The evidence for k, if the fit chose it."""
 
     @property
     def k(self) -> int:
@@ -257,7 +260,8 @@ class Model:
 
     def summary(self, width: int = 80) -> str:
         """Each cluster's size, the traits that most set it apart and its typical rows, as text."""
-        title = textwrap.fill(self.title, width)
+        lines = [self.title, *(["", *str(self.choice).splitlines()] if self.choice else [])]
+        title = "\n".join(textwrap.fill(line, width) for line in lines)
         return f"{title}\n\n{summary_text(self.explanation, self.sizes, width)}"
 
     def __repr__(self) -> str:
@@ -277,6 +281,7 @@ class Model:
             "iterations": self.iterations,
             "converged": bool(self.converged),
             "history": self.history,
+            "choice": self.choice and self.choice.to_json(),
         }
         archive.save(Path(path), "model", fields | self.explanation.to_fields())
 
@@ -293,6 +298,7 @@ def load(path: str | os.PathLike[str]) -> Model:
             for name in ("sizes", "iterations", "converged", "history", "unassigned")
         }
         explanation = Explanation.from_fields(fields, len(centers), preparation)
+        rest["choice"] = fields["choice"] and Choice.from_json(fields["choice"])
         cost = float(fields["cost"])
         model = Model(preparation, method, centers, cost, **rest, explanation=explanation)
         # Kernels trust the codes, and decoding the centers checks them.

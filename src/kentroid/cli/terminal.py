@@ -63,6 +63,7 @@ def print_model(model: "Model", as_json: bool) -> None:
         "centers": list(zip(*columns, strict=True)),
         "iterations": model.iterations,
         "converged": bool(model.converged),
+        "choice": model.choice and model.choice.to_json(),
         "decisions": decisions(model.preparation),
         "profiles": [_profile(model, cluster) for cluster in range(model.k)],
     }

@@ -73,15 +73,10 @@ class CenterEstimator(
         seed = self.random_state
         if not (seed is None or isinstance(seed, Integral)):
             seed = check_random_state(seed).randint(2**31)
-        plan = Plan(
-            self.n_clusters,
-            self.search,
-            self._init(rows),
-            self.n_init,
-            self.max_iter,
-            self.tol,
-            seed,
-        )
+        k, init = self.n_clusters, self._init(rows)
+        if k == "auto" and isinstance(init, np.ndarray):
+            k = len(init)
+        plan = Plan(k, self.search, init, self.n_init, self.max_iter, self.tol, seed, self.k_range)
         data = self._dataset(rows, sample_weight)
         self._calibrate(data)
         solution = solve(self._space, data, plan, _print_progress if self.verbose else None)
@@ -92,6 +87,7 @@ class CenterEstimator(
         self.n_clusters_ = self._n_features_out = len(solution.centers)
         self.converged_ = solution.converged
         self.history_ = solution.history
+        self.choice_ = solution.choice
         return self
 
     def predict(self, X: Any) -> Array:

@@ -79,8 +79,10 @@ class KModes(_CategoryEstimator):
 
     Parameters
     ----------
-    n_clusters : int
+    n_clusters : int or "auto"
         The number of clusters.
+    k_range : (int, int) or None
+        The least and the most clusters that "auto" may choose.
     init : "k-means++", "random", "huang", "cao" or table of shape (n_clusters, n_features)
         Rows drawn by distance or by weight, Huang's or Cao's method, or the starting centers.
     tol : float
@@ -94,7 +96,7 @@ class KModes(_CategoryEstimator):
         The modes, in the same kind of table as X, with its names and types.
     inertia_ : float
         The weighted number of mismatches between the rows and their centers.
-    labels_, n_clusters_, n_iter_, converged_, history_
+    labels_, n_clusters_, n_iter_, converged_, history_, choice_
         As in `KMeans`.
     """
 
@@ -102,6 +104,7 @@ class KModes(_CategoryEstimator):
         self,
         n_clusters: int | str = 8,
         *,
+        k_range: tuple[int, int] | None = None,
         init: Any = "k-means++",
         n_init: int | str = "auto",
         max_iter: int = 300,
@@ -112,6 +115,7 @@ class KModes(_CategoryEstimator):
         verbose: int = 0,
     ) -> None:
         self.n_clusters = n_clusters
+        self.k_range = k_range
         self.init = init
         self.n_init = n_init
         self.max_iter = max_iter
@@ -139,8 +143,10 @@ class KPrototypes(_CategoryEstimator):
 
     Parameters
     ----------
-    n_clusters : int
+    n_clusters : int or "auto"
         The number of clusters.
+    k_range : (int, int) or None
+        The least and the most clusters that "auto" may choose.
     categorical : names, positions, a boolean mask or None
         The categorical columns. None takes every column whose type is not a number.
     gamma : float or None
@@ -164,7 +170,7 @@ class KPrototypes(_CategoryEstimator):
         The positions of the categorical columns.
     inertia_ : float
         The weighted sum of the rows' losses. `transform` gives their square roots.
-    labels_, n_clusters_, n_iter_, converged_, history_
+    labels_, n_clusters_, n_iter_, converged_, history_, choice_
         As in `KMeans`.
     """
 
@@ -172,6 +178,7 @@ class KPrototypes(_CategoryEstimator):
         self,
         n_clusters: int | str = 8,
         *,
+        k_range: tuple[int, int] | None = None,
         categorical: Any = None,
         gamma: float | None = None,
         init: Any = "k-means++",
@@ -184,6 +191,7 @@ class KPrototypes(_CategoryEstimator):
         verbose: int = 0,
     ) -> None:
         self.n_clusters = n_clusters
+        self.k_range = k_range
         self.categorical = categorical
         self.gamma = gamma
         self.init = init

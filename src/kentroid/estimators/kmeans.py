@@ -22,8 +22,10 @@ class KMeans(CenterEstimator):
 
     Parameters
     ----------
-    n_clusters : int
+    n_clusters : int or "auto"
         The number of clusters.
+    k_range : (int, int) or None
+        The least and the most clusters that "auto" may choose.
     init : "k-means++", "random" or array of shape (n_clusters, n_features)
         Greedy k-means++, rows drawn by weight, or the starting centers.
     n_init : "auto" or int
@@ -58,12 +60,15 @@ class KMeans(CenterEstimator):
         The number of centers, the Lloyd iterations over all rows, and whether they settled.
     history_ : list of float
         The best cost as the search went, ending with `inertia_`.
+    choice_ : Choice or None
+        With n_clusters="auto": the verdict, the runners-up and the scored path over k.
     """
 
     def __init__(
         self,
         n_clusters: int | str = 8,
         *,
+        k_range: tuple[int, int] | None = None,
         init: Any = "k-means++",
         n_init: int | str = "auto",
         max_iter: int = 300,
@@ -76,6 +81,7 @@ class KMeans(CenterEstimator):
         verbose: int = 0,
     ) -> None:
         self.n_clusters = n_clusters
+        self.k_range = k_range
         self.init = init
         self.n_init = n_init
         self.max_iter = max_iter

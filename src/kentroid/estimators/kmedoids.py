@@ -29,7 +29,7 @@ class KMedoids(CenterEstimator):
 
     Parameters
     ----------
-    n_clusters : int
+    n_clusters : int or "auto"
         The number of clusters.
     metric : str or callable
         "euclidean", "manhattan" or "cosine", for dense or sparse numbers. "hamming", the share of
@@ -41,7 +41,7 @@ class KMedoids(CenterEstimator):
         Rows that are given stand for the nearest rows of the data.
     tol : float
         Stop when a pass over all rows saves no more than this share of the cost.
-    n_init, max_iter, search, random_state, n_jobs, verbose
+    k_range, n_init, max_iter, search, random_state, n_jobs, verbose
         As for KMeans.
 
     Attributes
@@ -52,7 +52,7 @@ class KMedoids(CenterEstimator):
         Those rows. None for a precomputed matrix.
     inertia_ : float
         The weighted sum of distances to the medoids.
-    labels_, n_clusters_, n_iter_, converged_, history_
+    labels_, n_clusters_, n_iter_, converged_, history_, choice_
         As for KMeans.
     """
 
@@ -62,6 +62,7 @@ class KMedoids(CenterEstimator):
         self,
         n_clusters: int | str = 8,
         *,
+        k_range: tuple[int, int] | None = None,
         metric: Any = "euclidean",
         init: Any = "k-means++",
         n_init: int | str = "auto",
@@ -73,6 +74,7 @@ class KMedoids(CenterEstimator):
         verbose: int = 0,
     ) -> None:
         self.n_clusters = n_clusters
+        self.k_range = k_range
         self.metric = metric
         self.init = init
         self.n_init = n_init

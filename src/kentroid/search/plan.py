@@ -31,7 +31,7 @@ class Plan:
     k_range: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
-        require_count("The number of clusters", self.k)
+        require_count("The number of clusters", self.k, unless=["auto"])
         require_count("n_init", self.n_init, unless=["auto"])
         require_count("max_iter", self.max_iter)
         require_count("The seed", self.seed, least=0, unless=[None])
@@ -43,6 +43,23 @@ class Plan:
             raise InputError(f"init must be {', '.join(SEEDINGS)} or centers, not {self.init!r}.")
         if isinstance(self.init, np.ndarray) and len(self.init) != self.k:
             raise InputError(f"There are {len(self.init)} starting centers for {self.k} clusters.")
+        if self.k_range is not None:
+            self._check_range()
+
+    def _check_range(self) -> None:
+        if self.k != "auto":
+            raise InputError(f"k_range bounds the choice of k, but k is fixed at {self.k}.")
+        bounds: Any = self.k_range
+        if np.shape(bounds) != (2,):
+            raise InputError(f"k_range must be a pair, the least and the most k, not {bounds!r}.")
+        require_count("The least k", bounds[0])
+        require_count("The most k", bounds[1], least=bounds[0])
+
+    @property
+    def least_k(self) -> int:
+        if self.k != "auto":
+            return int(self.k)
+        return 1 if self.k_range is None else self.k_range[0]
 
     @property
     def chosen_search(self) -> Any:

@@ -11,9 +11,10 @@ import numpy as np
 from kentroid.block import Array
 from kentroid.engines.base import Dataset
 from kentroid.errors import ClusteringWarning, InputError
+from kentroid.search.choice import Choice
 from kentroid.search.lloyd import Outcome, State, Watch, lloyd, run_pass
 from kentroid.search.plan import Plan
-from kentroid.search.starts import starts
+from kentroid.search.starts import choose_and_start
 from kentroid.spaces.base import Aim, Space
 
 
@@ -26,6 +27,8 @@ class Solution:
     iterations: int
     converged: bool
     history: list[float]
+    choice: Choice | None = None
+    """The evidence for k, if the fit chose it."""
 
     @property
     def centers(self) -> Array:
@@ -40,11 +43,14 @@ def solve(
     resume: State | None = None,
 ) -> Solution:
     """Cluster the data. `watch` sees the state after each full pass; `resume` takes one."""
-    if data.rows < int(plan.k):
+    if data.rows < plan.least_k:
         raise InputError(
-            f"{plan.k} clusters need at least as many rows, but n_samples={data.rows}."
+            f"{plan.least_k} clusters need at least as many rows, but n_samples={data.rows}."
         )
-    states = [resume] if resume else starts(space, data, plan)
+    choice, states = choose_and_start(space, data, plan)
+    if resume:
+        # Without a seed, the interrupted run may have chosen another k.
+        choice, states = choice if choice and choice.k == len(resume.centers) else None, [resume]
     plateau = 0.0 if plan.chosen_search == "lloyd" else plan.tol * space.plateau
     finish = partial(
         lloyd, space, data, max_iter=plan.max_iter, tol=plan.tol, watch=watch, plateau=plateau
@@ -55,7 +61,9 @@ def solve(
     state, aim, summary = outcome
     _warn_of_empty_clusters(outcome)
     history = _history(state, summary.cost)
-    return Solution(aim, summary.cost, summary.sizes, state.iteration, state.converged, history)
+    return Solution(
+        aim, summary.cost, summary.sizes, state.iteration, state.converged, history, choice
+    )
 
 
 def _heaviest_first(

@@ -1,7 +1,7 @@
 """Runs a plan's seeding and search on a sample, up to where Lloyd takes over on all rows."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from kentroid.engines.base import Dataset
 from kentroid.engines.local import LocalDataset
 from kentroid.errors import InputError
 from kentroid.search.bees import GuidedMoves, YuanMoves
+from kentroid.search.choice import Choice
+from kentroid.search.choose_k import choose_k
 from kentroid.search.colony import BeeColony, Colony, Moves, Rng
 from kentroid.search.coreset import coreset
 from kentroid.search.lloyd import State
@@ -21,6 +23,18 @@ from kentroid.spaces.base import Space
 from kentroid.spaces.euclidean import EuclideanSpace
 
 _COLONY_ROWS = 25_000
+
+
+def choose_and_start(
+    space: Space[Any, Any], data: Dataset, plan: Plan
+) -> tuple[Choice | None, Iterable[State]]:
+    """Choose k if the plan leaves it open. That search's centers serve unless another is named."""
+    if plan.k != "auto":
+        return None, starts(space, data, plan)
+    choice, centers = choose_k(space, data, plan.k_range, np.random.default_rng(plan.seed))
+    if plan.chosen_search == "swap" and plan.n_init in ("auto", 1):
+        return choice, [State(centers)]
+    return choice, starts(space, data, replace(plan, k=choice.k, k_range=None))
 
 
 def starts(space: Space[Any, Any], data: Dataset, plan: Plan) -> Iterator[State]:

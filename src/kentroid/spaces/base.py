@@ -174,6 +174,10 @@ class Space(ABC, Generic[AimType, SummaryType]):
         """Which rows, by their least loss, have nothing in common with any center."""
         return np.zeros(len(losses), np.bool_)
 
+    def lookalikes(self, sample: Block, rng: np.random.Generator) -> list[Rows]:
+        """Sets of as many rows, spread as these are but with no clusters: the baseline for k."""
+        return []
+
     def distance(self, losses: Array) -> Array:
         """Losses as the distances that users see."""
         return losses

@@ -14,6 +14,7 @@ from kentroid.kernels.scores import Targets
 from kentroid.spaces.base import Aim, Space, Summary
 from kentroid.spaces.hartigan import Hartigan
 from kentroid.spaces.ledger import open_ledger
+from kentroid.spaces.lookalikes import smooth_shapes
 from kentroid.spaces.targets import Frame, open_bounds, padded, workspace
 
 LARGEST_VALUE = 1e140
@@ -138,6 +139,9 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
 
     def refiner(self, sample: Block) -> Hartigan:
         return Hartigan(sample)
+
+    def lookalikes(self, sample: Block, rng: np.random.Generator) -> list[Array]:
+        return smooth_shapes(sample.rows, sample.weights, rng)
 
     def distance(self, losses: Array) -> Array:
         distances: Array = np.sqrt(losses)

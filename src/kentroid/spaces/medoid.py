@@ -200,6 +200,9 @@ class MedoidSpace(Space[MedoidAim, MedoidSummary]):
         kept = np.array(list(firsts.values()))
         return Block(sample.rows[kept], np.bincount(places, sample.weights)[kept])
 
+    def lookalikes(self, sample: Block, rng: np.random.Generator) -> list[Rows]:
+        return self.metric.lookalikes(sample, rng)
+
     def distance(self, losses: Array) -> Array:
         return self.metric.distance(losses)
 

@@ -11,6 +11,7 @@ from kentroid.block import Array, Block, Floats, Rows, read_only
 from kentroid.kernels.metrics import GAPS, MISMATCHES, SPAN, SQUARES, dense_distances
 from kentroid.kernels.pairwise import STRIP
 from kentroid.spaces.euclidean import EuclideanSpace
+from kentroid.spaces.lookalikes import mixed_shapes, shuffled_entries, shuffled_letters
 from kentroid.spaces.mixed import MixedRows
 from kentroid.spaces.ragged import SparseRows, Strings
 from kentroid.spaces.sparse import Columns, SparseSpace
@@ -40,6 +41,9 @@ class Metric(ABC):
 
     def concatenate(self, parts: Sequence[Rows]) -> Rows:
         return np.concatenate(parts)
+
+    def lookalikes(self, sample: Block, rng: np.random.Generator) -> list[Rows]:
+        return []
 
     def distance(self, losses: Array) -> Array:
         return losses
@@ -117,6 +121,14 @@ class Vectors(Metric):
             *map(np.concatenate, zip(*((p.numbers, p.codes) for p in parts), strict=True))
         )
 
+    def lookalikes(self, sample: Block, rng: np.random.Generator) -> list[Rows]:
+        rows = unit_rows(sample.rows) if self.name == "cosine" else _joined(sample.rows)
+        if self.sparse:
+            return [shuffled_entries(rows, sample.weights, rng)]
+        numbers = 0 if self.name in ("hamming", "jaccard") else self.columns - self.categories
+        shapes = mixed_shapes(rows[:, :numbers], rows[:, numbers:], sample.weights, rng)
+        return [np.hstack(shape) for shape in shapes]
+
     def distance(self, losses: Array) -> Array:
         return cosine_distance(losses) if self.name == "cosine" else losses
 
@@ -187,6 +199,9 @@ class Edits(Metric):
 
         text = pc.utf8_lower(pc.utf8_trim_whitespace(rows.text)) if self.folded else rows.text
         return np.array(text.to_pylist(), object)
+
+    def lookalikes(self, sample: Block, rng: np.random.Generator) -> list[Rows]:
+        return [shuffled_letters(sample.rows, sample.weights, rng)]
 
     def between(self, rows: Array, medoids: Array) -> Array:
         from rapidfuzz.distance import Levenshtein

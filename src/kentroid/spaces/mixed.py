@@ -16,6 +16,7 @@ from kentroid.kernels.vector import LANES
 from kentroid.spaces.base import Aim, Space
 from kentroid.spaces.counts import Counts, CountSummary, split_cells
 from kentroid.spaces.euclidean import EuclideanSpace
+from kentroid.spaces.lookalikes import mixed_shapes
 from kentroid.spaces.targets import padded
 
 _NUMBERS = EuclideanSpace()
@@ -128,6 +129,10 @@ class MixedSpace(Space[MixedAim, CountSummary]):
 
     def distance(self, losses: Array) -> Array:
         return _NUMBERS.distance(losses)
+
+    def lookalikes(self, sample: Block, rng: np.random.Generator) -> list[MixedRows]:
+        shapes = mixed_shapes(sample.rows.numbers, sample.rows.codes, sample.weights, rng)
+        return [MixedRows(*shape) for shape in shapes]
 
     def concatenate(self, parts: Sequence[MixedRows]) -> MixedRows:
         numbers, codes = [part.numbers for part in parts], [part.codes for part in parts]

@@ -11,6 +11,7 @@ from kentroid.errors import InputError
 from kentroid.kernels.metrics import MISMATCHES, SPAN, SQUARES, add_sparse_rows, sparse_distances
 from kentroid.spaces.base import Aim, Space, Summary, totals_by_label
 from kentroid.spaces.euclidean import LARGEST_VALUE
+from kentroid.spaces.lookalikes import shuffled_entries
 from kentroid.spaces.ragged import SparseRows
 from kentroid.spaces.targets import padded
 
@@ -116,6 +117,9 @@ class SparseSpace(Space[SparseAim, SparseSummary]):
 
     def losses(self, rows: SparseRows, centers: Array) -> Array:
         return Columns.of(centers).distances(rows)[:, : len(centers)].T
+
+    def lookalikes(self, sample: Block, rng: np.random.Generator) -> list[SparseRows]:
+        return [shuffled_entries(sample.rows, sample.weights, rng)]
 
     def centers_at(self, rows: SparseRows) -> Array:
         return rows.dense()

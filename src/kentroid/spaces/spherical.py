@@ -100,6 +100,9 @@ class SphericalSpace(Space[Aim, Summary]):
         losses[:, is_zero(rows)] = BLANK
         return losses
 
+    def lookalikes(self, sample: Block, rng: np.random.Generator) -> list[Rows]:
+        return self.chords.lookalikes(Block(unit_rows(sample.rows), sample.weights), rng)
+
     def distance(self, losses: Array) -> Array:
         return cosine_distance(losses)
 
