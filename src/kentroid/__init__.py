@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from kentroid.estimators.kmedoids import KMedoids
     from kentroid.fitting import fit
     from kentroid.model import Model, load
+    from kentroid.search.aspso.settings import Aspso
     from kentroid.search.colony import BeeColony
     from kentroid.tables.read import read
 
 __all__ = [
+    "Aspso",
     "BeeColony",
     "InputError",
     "KMeans",
@@ -28,6 +30,7 @@ __all__ = [
 
 # Each name loads on first use: scikit-learn and Numba take over a second to import.
 _MODULES = {
+    "Aspso": "search.aspso.settings",
     "BeeColony": "search.colony",
     "InputError": "errors",
     "KMeans": "estimators.kmeans",

@@ -19,7 +19,7 @@ Metric = Annotated[
     str | None,
     Option(help="euclidean, cosine, manhattan, hamming, jaccard, edit or normalized_edit."),
 ]
-Search = Annotated[str, Option(help="How centers are looked for.")]
+Search = Annotated[str, Option(help="auto, lloyd, swap, colony or aspso.")]
 Init = Annotated[str | None, Option(help="A seeding's name, a model, or a file of centers.")]
 Seed = Annotated[int, Option(help="The same seed gives the same model.")]
 MaxIter = Annotated[int, Option(help="The most passes over all rows.")]

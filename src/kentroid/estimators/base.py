@@ -18,6 +18,7 @@ from kentroid.block import Array, Block, Floats, Rows
 from kentroid.engines.local import LocalDataset
 from kentroid.engines.threads import thread_count
 from kentroid.errors import InputError
+from kentroid.search.aspso.gof import all_outliers
 from kentroid.search.lloyd import State, run_pass
 from kentroid.search.plan import Plan
 from kentroid.search.solve import solve
@@ -88,6 +89,8 @@ class CenterEstimator(
         self.converged_ = solution.converged
         self.history_ = solution.history
         self.choice_ = solution.choice
+        inliers = solution.inliers
+        self.outliers_ = inliers and all_outliers(self._space, data, solution.aim, inliers)
         return self
 
     def predict(self, X: Any) -> Array:

@@ -38,8 +38,9 @@ class KMeans(CenterEstimator):
     metric : "euclidean" or "cosine"
         With "cosine", centers have length one, and the cost is the sum of one minus the cosine.
         A zero row gets label 0 and distance 1, and adds nothing to a center or to the cost.
-    search : "auto", "lloyd", "swap", "colony" or BeeColony
+    search : "auto", "lloyd", "swap", "colony", "aspso", BeeColony or Aspso
         "auto" is the swap search, or plain Lloyd if the starting centers are given.
+        "aspso" finds k itself, so it goes with n_clusters="auto".
     random_state : int, RandomState or None
         One seed gives the same bits at any thread count.
     n_jobs : int or None
@@ -62,6 +63,8 @@ class KMeans(CenterEstimator):
         The best cost as the search went, ending with `inertia_`.
     choice_ : Choice or None
         With n_clusters="auto": the verdict, the runners-up and the scored path over k.
+    outliers_ : boolean array of shape (n_samples,), or None
+        With search="aspso": the rows that lie apart from their clusters. They still have labels.
     """
 
     def __init__(

@@ -50,10 +50,8 @@ def choose_k(
     while True:
         sample = coreset(space, data, data.rows if data.rows <= 2 * size else size, rng)
         path, top = Path(space, sample, rng), _top(len(sample), size, k_range)
-        _explore(
-            path, low, top, at_least=top if k_range else 2 * (choice.k if choice else _HANDFUL)
-        )
-        choice = Judge(path, low, high, data.threads).choose(partial(_zoom, path, low))
+        _climb(path, low, top, at_least=top if k_range else 2 * (choice.k if choice else _HANDFUL))
+        choice = judge_descent(path, low, high, data.threads)
         crowded = 4 * _ROWS_EACH * choice.k > size and data.rows > 2 * size
         if size >= _LAST_SAMPLE or not crowded:
             return choice, swap(path.mover, path.steps[choice.k].partition, data.rows)[0].centers
@@ -69,13 +67,18 @@ def _top(rows: int, size: int, k_range: tuple[int, int] | None) -> int:
     return min(high + high // 4 + 1, max(roomy, 2 * low, 64), rows)
 
 
-def _explore(path: Path, low: int, top: int, at_least: int) -> None:
-    """Climb in leaps, then come down in short steps, which mend what the leaps got wrong."""
+def _climb(path: Path, low: int, top: int, at_least: int) -> None:
+    """Double k up to the top, or until that is both costly and fruitless."""
     while path.top < top and path.climb(min(max(2 * path.top, low), top)):
         best = max(path.steps, key=lambda k: path.steps[k].score)
         if path.mover.work > _CLIMB_WORK and path.top >= max(4 * best, at_least):
             break
+
+
+def judge_descent(path: Path, low: int, high: int, threads: int) -> Choice:
+    """Come down from the top in short steps, which mend what the leaps got wrong, and choose."""
     path.descend(path.top, low, _STRIDE)
+    return Judge(path, low, high, threads).choose(partial(_zoom, path, low))
 
 
 def _zoom(path: Path, low: int, k: int) -> None:
@@ -140,15 +143,17 @@ class Judge:
             return max(null.score(k) for null in self._nulls)
         return min(self._path.score(other) for other in self._path.steps if k <= other <= 3 * k)
 
-    def _odds(self, k: int, score: float | None = None) -> float:
-        score, baseline = score or self._path.score(k), self._baseline(k)
+    def _odds(self, k: int, score: float = 0.0, baseline: float = 0.0) -> float:
+        """The odds of a score over those of a baseline. Both are k's own unless given."""
+        score, baseline = score or self._path.score(k), baseline or self._baseline(k)
         perfect = 1 - k / len(self._path.mover.sample)
         return score * (perfect - baseline) / max(baseline * (perfect - score), 1e-12)
 
     def _stands_out(self, k: int) -> bool:
         """The baseline is read twice, as it is noisy too."""
         step = self._path.steps[k]
-        odds = min(self._odds(k), self._odds(k + 2, step.score) if self._nulls else math.inf)
+        second = max((null.score(k + 2) for null in self._nulls), default=0.0)
+        odds = self._odds(k, baseline=max(self._baseline(k), second))
         return odds >= _SOME and step.score - self._baseline(k) > 3.5 * step.error
 
     def _is_whole(self, k: int) -> bool:
@@ -159,7 +164,8 @@ class Judge:
 
     def _is_exact(self, k: int) -> bool:
         """Whether the rows are k points, repeated, and not just combinations of a few values."""
-        if k == 1 or 2 * k > len(self._path.mover.sample) or not self._path.fits_exactly(k):
+        exact = self._path.fits_exactly
+        if exact(1) or 2 * k > len(self._path.mover.sample) or not exact(k):
             return False
         return all(self._baseline(j) < _REPEATS for j in self._path.steps if _HANDFUL < j <= k)
 

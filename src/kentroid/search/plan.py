@@ -8,13 +8,14 @@ import numpy as np
 
 from kentroid.block import Array, Block
 from kentroid.errors import InputError, require_count
+from kentroid.search.aspso.settings import Aspso
 from kentroid.search.colony import BeeColony
 from kentroid.search.seeding import kmeans_plus_plus, random_rows
 from kentroid.spaces.base import Space
 
 Seeding = Callable[[Space[Any, Any], Block, int, np.random.Generator], Array]
 SEEDINGS: dict[str, Seeding] = {"k-means++": kmeans_plus_plus, "random": random_rows}
-SEARCHES = ("auto", "lloyd", "swap", "colony")
+SEARCHES = ("auto", "lloyd", "swap", "colony", "aspso")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +38,14 @@ class Plan:
         require_count("The seed", self.seed, least=0, unless=[None])
         if not self.tol >= 0:
             raise InputError(f"tol must be zero or more, not {self.tol!r}.")
-        if not (isinstance(self.search, BeeColony) or self.search in SEARCHES):
+        if not (isinstance(self.search, BeeColony | Aspso) or self.search in SEARCHES):
             raise InputError(f"search must be one of {', '.join(SEARCHES)}, not {self.search!r}.")
         if isinstance(self.init, str) and self.init not in SEEDINGS:
             raise InputError(f"init must be {', '.join(SEEDINGS)} or centers, not {self.init!r}.")
         if isinstance(self.init, np.ndarray) and len(self.init) != self.k:
             raise InputError(f"There are {len(self.init)} starting centers for {self.k} clusters.")
+        if isinstance(self.chosen_search, Aspso) and self.k != "auto":
+            raise InputError("search='aspso' finds k itself; leave k at 'auto', or give k_range.")
         if self.k_range is not None:
             self._check_range()
 
@@ -66,4 +69,4 @@ class Plan:
         """ "lloyd", "swap" or a settings object."""
         if self.search == "auto":
             return "lloyd" if isinstance(self.init, np.ndarray) else "swap"
-        return BeeColony() if self.search == "colony" else self.search
+        return {"colony": BeeColony(), "aspso": Aspso()}.get(self.search, self.search)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.block import Array
+from kentroid.block import Array, Block
 from kentroid.engines.base import Dataset
 from kentroid.errors import ClusteringWarning, InputError
 from kentroid.search.choice import Choice
@@ -29,6 +29,8 @@ class Solution:
     history: list[float]
     choice: Choice | None = None
     """The evidence for k, if the fit chose it."""
+    inliers: Block | None = None
+    """The sampled rows that are not outliers, if the search looked for those."""
 
     @property
     def centers(self) -> Array:
@@ -47,7 +49,7 @@ def solve(
         raise InputError(
             f"{plan.least_k} clusters need at least as many rows, but n_samples={data.rows}."
         )
-    choice, states = choose_and_start(space, data, plan)
+    states, choice, inliers = choose_and_start(space, data, plan)
     if resume:
         # Without a seed, the interrupted run may have chosen another k.
         choice, states = choice if choice and choice.k == len(resume.centers) else None, [resume]
@@ -62,7 +64,7 @@ def solve(
     _warn_of_empty_clusters(outcome)
     history = _history(state, summary.cost)
     return Solution(
-        aim, summary.cost, summary.sizes, state.iteration, state.converged, history, choice
+        aim, summary.cost, summary.sizes, state.iteration, state.converged, history, choice, inliers
     )
 
 

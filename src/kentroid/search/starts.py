@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from kentroid.block import Array, Block
 from kentroid.engines.base import Dataset
 from kentroid.engines.local import LocalDataset
 from kentroid.errors import InputError
+from kentroid.search.aspso.pipeline import aspso
+from kentroid.search.aspso.settings import Aspso
 from kentroid.search.bees import GuidedMoves, YuanMoves
 from kentroid.search.choice import Choice
 from kentroid.search.choose_k import choose_k
@@ -25,16 +27,24 @@ from kentroid.spaces.euclidean import EuclideanSpace
 _COLONY_ROWS = 25_000
 
 
-def choose_and_start(
-    space: Space[Any, Any], data: Dataset, plan: Plan
-) -> tuple[Choice | None, Iterable[State]]:
+class Opening(NamedTuple):
+    states: Iterable[State]
+    choice: Choice | None = None
+    inliers: Block | None = None
+
+
+def choose_and_start(space: Space[Any, Any], data: Dataset, plan: Plan) -> Opening:
     """Choose k if the plan leaves it open. That search's centers serve unless another is named."""
     if plan.k != "auto":
-        return None, starts(space, data, plan)
-    choice, centers = choose_k(space, data, plan.k_range, np.random.default_rng(plan.seed))
-    if plan.chosen_search == "swap" and plan.n_init in ("auto", 1):
-        return choice, [State(centers)]
-    return choice, starts(space, data, replace(plan, k=choice.k, k_range=None))
+        return Opening(starts(space, data, plan))
+    search, rng = plan.chosen_search, np.random.default_rng(plan.seed)
+    if isinstance(search, Aspso):
+        choice, centers, inliers = aspso(space, data, search, plan.k_range, rng)
+        return Opening([State(centers)], choice, inliers)
+    choice, centers = choose_k(space, data, plan.k_range, rng)
+    if search == "swap" and plan.n_init in ("auto", 1):
+        return Opening([State(centers)], choice)
+    return Opening(starts(space, data, replace(plan, k=choice.k, k_range=None)), choice)
 
 
 def starts(space: Space[Any, Any], data: Dataset, plan: Plan) -> Iterator[State]:

@@ -1,0 +1,62 @@
+"""CRNN: clusters whose radii bring them close are neighbors, and the most similar ones merge."""
+
+import numpy as np
+
+from kentroid.block import Array, Block, Floats
+from kentroid.search.moves import ROUGH
+from kentroid.search.path import Path
+from kentroid.spaces.base import Partition
+from kentroid.spaces.euclidean import EuclideanSpace
+
+_NEIGHBORS = 5
+
+
+class MergePath(Path):
+    """Every level of merging is kept and scored. No one threshold suits clusters that overlap."""
+
+    def _step(self, partition: Partition, k: int) -> Partition:
+        if k > partition.k:
+            return super()._step(partition, k)
+        centers = merged(self.mover.sample, partition, partition.k - k)
+        return self.record(self.mover.settle(centers, ROUGH))
+
+
+def merged(sample: Block, partition: Partition, count: int) -> Floats:
+    """The centers after up to `count` merges. A cluster merges once, so nothing forms a chain."""
+    pairs, similarities = similar_neighbors(sample, partition)
+    masses = np.bincount(partition.labels, sample.weights, partition.k) + 1e-300
+    centers, used, gone = partition.centers.copy(), set[int](), list[int]()
+    for a, b in pairs[np.argsort(-similarities, kind="stable")].tolist():
+        if len(gone) < count and used.isdisjoint((a, b)):
+            centers[a] += (centers[b] - centers[a]) * (masses[b] / (masses[a] + masses[b]))
+            used |= {a, b}
+            gone.append(b)
+    return np.delete(centers, gone, axis=0)
+
+
+def similar_neighbors(sample: Block, partition: Partition) -> tuple[Array, Floats]:
+    """Pairs of neighbors, with their deviations along the line between them over its length."""
+    k, centers, labels = partition.k, partition.centers, partition.labels.astype(np.intp)
+    masses = np.bincount(labels, sample.weights, k) + 1e-300
+    sizes = np.bincount(labels, minlength=k)
+    radii = np.sqrt(np.bincount(labels, sample.weights * partition.losses, k) / masses)
+    squares = EuclideanSpace().losses(centers, centers)
+    clearances = np.sqrt(squares) - radii - radii[:, None] + np.diag(np.full(k, np.inf))
+    count = min(_NEIGHBORS, k - 1)
+    a, b = np.repeat(np.arange(k), count), np.argsort(clearances, kind="stable")[:, :count].ravel()
+
+    spreads = np.zeros((k, k))
+    order = np.argsort(labels, kind="stable")
+    for cluster, members in enumerate(np.split(order, np.cumsum(sizes)[:-1])):
+        others = np.union1d(b[a == cluster], a[b == cluster])
+        offsets, lines = sample.rows[members] - centers[cluster], centers[others] - centers[cluster]
+        along = np.square(np.einsum("ij,kj->ki", offsets, lines)) * sample.weights[members]
+        spreads[cluster, others] = np.sqrt(along.sum(axis=1) / masses[cluster])
+
+    # Part of the distance between two means is only sampling noise.
+    noise = np.square(radii) / np.maximum(sizes, 1)
+    scales = np.sqrt(squares[a, b] * np.maximum(squares[a, b] - noise[a] - noise[b], 0))
+    similarities = np.full(len(a), np.inf)
+    solid = (scales > 0) & (np.minimum(sizes[a], sizes[b]) > 2)
+    np.divide(spreads[a, b] + spreads[b, a], scales, out=similarities, where=solid)
+    return np.column_stack([a, b]), similarities

@@ -1,0 +1,37 @@
+"""GOF: outliers are the rows around which a cell is much sparser than around their neighbors."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kentroid.block import Array, Block, Floats
+from kentroid.engines.base import Dataset
+from kentroid.spaces.base import Aim, Space
+
+_NEIGHBORS = 10
+_FACTOR = 2.0
+
+
+def cell_outliers(squares: Floats) -> Array:
+    """Flags, from the squared distances within a cell."""
+    if len(squares) < _NEIGHBORS + 2:
+        return np.zeros(len(squares), np.bool_)
+    nearest = np.argpartition(squares, _NEIGHBORS, axis=1)[:, : _NEIGHBORS + 1]
+    reaches = np.take_along_axis(squares, nearest, axis=1).max(axis=1)
+    usual = np.median(reaches[nearest], axis=1)
+    # Beside a heap of duplicates, every other row would seem infinitely sparse.
+    flags: Array = reaches > _FACTOR**2 * np.where(usual > 0, usual, np.median(reaches) or np.inf)
+    return flags
+
+
+def all_outliers(space: Space[Any, Any], data: Dataset, aim: Aim, inliers: Block) -> Array:
+    """Flags for all rows: those farther from their center than any of its inliers is."""
+    reaches = np.zeros(len(aim.centers))
+    np.maximum.at(reaches, *space.label(Block(inliers.rows, inliers.weights), aim))
+    return np.concatenate(list(data.scan(partial(_beyond, space, aim, reaches))))
+
+
+def _beyond(space: Space[Any, Any], aim: Aim, reaches: Floats, block: Block) -> Array:
+    labels, losses = space.label(block, aim)
+    return losses > reaches[labels]

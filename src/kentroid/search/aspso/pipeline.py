@@ -1,0 +1,66 @@
+"""Runs the stages: cells side by side through the engine, then the merging in this process."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kentroid.block import Array, Block, Floats
+from kentroid.engines.base import Dataset
+from kentroid.errors import InputError
+from kentroid.search.aspso import gof, pccv, spfg
+from kentroid.search.aspso.crnn import MergePath
+from kentroid.search.aspso.settings import Aspso
+from kentroid.search.aspso.swarm import swarm
+from kentroid.search.choice import Choice
+from kentroid.search.choose_k import judge_descent
+from kentroid.search.coreset import coreset
+from kentroid.search.moves import ROUGH, Mover
+from kentroid.spaces.base import Space
+from kentroid.spaces.euclidean import EuclideanSpace
+
+_CELLS = 8
+_LEAST_CELL, _LARGEST_CELL = 64, 640
+"""Work within a cell is quadratic, so more rows make more cells."""
+_MOST_CENTERS = 2048
+"""Merging is quadratic in the centers, so the cells of a large sample give only their first."""
+
+
+def aspso(
+    space: Space[Any, Any],
+    data: Dataset,
+    settings: Aspso,
+    k_range: tuple[int, int] | None,
+    rng: np.random.Generator,
+) -> tuple[Choice, Array, Block]:
+    """The choice of k, its centers, and the sampled rows that are not outliers."""
+    if type(space) is not EuclideanSpace:
+        raise InputError("search='aspso' needs dense numbers and the Euclidean metric.")
+    sample = coreset(space, data, settings.sample, rng)
+    origin = sample.rows.mean(axis=0, dtype=np.float64)
+    rows = sample.rows - origin
+    cells = pccv.cells(rows, min(max(len(rows) // (_CELLS - 2), _LEAST_CELL), _LARGEST_CELL))
+    blocks = [Block(rows[cell], sample.weights[cell]) for cell in cells]
+    jobs = list(zip(blocks, rng.integers(2**63, size=len(cells)).tolist(), strict=True))
+    flags, local = zip(*data.map(partial(_search_cell, settings), jobs), strict=True)
+
+    kept = np.sort(np.concatenate(cells)[~np.concatenate(flags)])
+    path = MergePath(space, inliers := Block(sample.rows[kept], sample.weights[kept]), rng)
+    pooled = np.concatenate([some[: _MOST_CENTERS // len(cells) + 1] for some in local])
+    path.record(path.mover.settle(pooled + origin, ROUGH))
+    low, high = k_range or (1, data.rows)
+    # The top level needs room above it to show as a peak.
+    path.climb(min(max(path.top + path.top // 4 + 1, low), len(inliers)))
+    choice = judge_descent(path, low, high, data.threads)
+    return choice, path.steps[choice.k].partition.centers, inliers
+
+
+def _search_cell(settings: Aspso, job: tuple[Block, int]) -> tuple[Array, Floats]:
+    """A cell's outliers and local centers."""
+    cell, rng, space = job[0], np.random.default_rng(job[1]), EuclideanSpace()
+    squares = space.losses(cell.rows, cell.rows)
+    flags = gof.cell_outliers(squares)
+    inliers, squares = Block(cell.rows[~flags], cell.weights[~flags]), squares[~flags][:, ~flags]
+    sigma = spfg.bandwidth(squares)
+    centers = swarm(inliers, inliers.rows[spfg.cores(squares, sigma)], sigma, settings, rng)
+    return flags, Mover(space, inliers, rng).settle(centers, ROUGH).centers
