@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kentroid import InputError
+from kentroid import BeeColony, InputError
 from kentroid.block import Block
 from kentroid.engines import spark as engine
+from kentroid.engines.local import LocalDataset
 from kentroid.engines.spark import SparkDataset
 from kentroid.search.plan import Plan
 from kentroid.search.solve import solve
@@ -38,8 +39,19 @@ def test_results_keep_their_order_through_a_tree_of_merges(spark, monkeypatch):
     with counting(spark, 50, 5) as data:
         assert data.rows == 50
         assert data.reduce(lambda b: b.rows[:, 0].tolist(), operator.add) == list(range(50))
+        large = data.reduce(lambda block: np.arange(300_000) + block.start, operator.add)
+        np.testing.assert_array_equal(large, 10 * np.arange(300_000) + 235)
         starts = list(data.scan(lambda block: (block.start, block.rows[0, 0])))
         assert starts == [(start, start) for top in range(0, 50, 10) for start in (top, top + 7)]
+
+
+def test_the_colony_scores_its_sources_on_all_rows(spark):
+    plan = Plan(3, search=BeeColony(sample=None, sources=2, cycles=1), max_iter=2)
+    with counting(spark, 90, 2) as data:
+        ours = solve(EuclideanSpace(), data, plan)
+    local = solve(EuclideanSpace(), LocalDataset.of(np.arange(90.0)[:, None], None, 1), plan)
+    np.testing.assert_allclose(ours.centers, local.centers)
+    np.testing.assert_allclose(ours.history, local.history)
 
 
 def test_map_runs_on_the_executors(spark):

@@ -20,6 +20,7 @@ from pyspark import TaskContext
 from pyspark.errors import PythonException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.functions import shiftright
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from kentroid.block import Block
 from kentroid.engines.base import Item, Result
@@ -31,6 +32,11 @@ Merge = Callable[[Result, Result], Result]
 FAN_IN_BITS = 6
 """Neither the driver nor any task receives the results of more than 64 partitions."""
 _PLACE_BITS = 32
+_FRAGMENT_BYTES = 1_000_000
+"""The JVM moves larger values at half the speed, so a pickle is cut into several rows."""
+_SCHEMA = pa.schema(
+    {"key": "int64", "byte": "int64", "rows": "int64", "value": "binary", "fault": "string"}
+)
 _BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
 
 
@@ -77,7 +83,10 @@ class SparkDataset:
     def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         if not items:
             return []
-        jobs = pa.table({"key": range(len(items)), "value": [_pickled(item) for item in items]})
+        # Each item stays whole, since Spark may cut these rows into partitions anywhere.
+        jobs = pa.Table.from_pylist(
+            [{"key": key, "value": pickle.dumps(item)} for key, item in enumerate(items)], _SCHEMA
+        )
         results = _records(
             self.blocks.sparkSession.createDataFrame(jobs),
             lambda batches: (_Record(key, task(item)) for key, item, _ in _unpickled(batches)),
@@ -103,9 +112,9 @@ def reduce_frame(
 
 @contextmanager
 def small_batches(session: SparkSession) -> Iterator[None]:
-    """Blocks reach Python three times as fast in batches of 4 MB as in Spark's 64 MB."""
+    """Blocks reach Python three times as fast in batches of 2 MB as in Spark's 64 MB."""
     before = session.conf.get(_BATCH_BYTES, None)
-    session.conf.set(_BATCH_BYTES, "4m")
+    session.conf.set(_BATCH_BYTES, "2m")
     try:
         yield
     finally:
@@ -131,7 +140,8 @@ def _cached(records: DataFrame) -> Iterator[dict[int, int]]:
     try:
         sizes = Counter[int]()
         for record in _fetch(records.drop("value")).to_pylist():
-            sizes[record["key"] >> _PLACE_BITS] += record["rows"]
+            if not record["byte"]:
+                sizes[record["key"] >> _PLACE_BITS] += record["rows"]
         yield sizes
     finally:
         records.unpersist(blocking=True)
@@ -142,18 +152,19 @@ def _gather(results: DataFrame, merge: Merge[Result], last_partition: int) -> It
     for level in range(FAN_IN_BITS, last_partition.bit_length(), FAN_IN_BITS):
         bits = _PLACE_BITS + level
         grouped = results.repartition((last_partition >> level) + 1, shiftright("key", bits))
-        results = _records(grouped.sortWithinPartitions("key"), partial(_merge_runs, merge, bits))
+        ordered = grouped.sortWithinPartitions("key", "byte")
+        results = _records(ordered, partial(_merge_runs, merge, bits))
     return _collect(results)
 
 
 def _collect(records: DataFrame) -> Iterator[Any]:
-    return map(itemgetter(1), _unpickled(iter(_fetch(records).to_batches())))
+    return map(itemgetter(1), _unpickled(_fetch(records).to_batches()))
 
 
 def _fetch(records: DataFrame) -> pa.Table:
     """Run the job, and raise the first fault that it found in the input."""
     try:
-        table = records.toArrow().sort_by("key")
+        table = records.toArrow().sort_by([("key", "ascending"), ("byte", "ascending")])
     except PythonException as error:
         if missing := re.search(r"No module named '(\w+)", str(error)):
             raise InputError(
@@ -161,8 +172,7 @@ def _fetch(records: DataFrame) -> pa.Table:
                 "their Python, or ship an environment with --archives and PYSPARK_PYTHON"
             ) from None
         raise
-    if len(faults := table["fault"].drop_null()):
-        raise InputError(faults[0].as_py())
+    _raise_faults(table)
     return table
 
 
@@ -172,13 +182,14 @@ def _records(frame: DataFrame, work: Callable[[Batches], Iterable[_Record]]) -> 
     def run(batches: Iterable[pa.RecordBatch]) -> Batches:
         batches = iter(batches)
         try:
-            for key, value, rows in work(batches):
-                yield _one_row(key, rows, _pickled(value), None)
+            for record in work(batches):
+                yield from _fragments(*record)
         except InputError as fault:  # Raised here, it would be retried and buried in a trace.
-            yield _one_row(partition_number() << _PLACE_BITS, 0, None, str(fault))
+            row = {"key": partition_number() << _PLACE_BITS, "fault": str(fault)}
+            yield pa.RecordBatch.from_pylist([row], _SCHEMA)
         deque(batches, maxlen=0)  # Spark kills a worker that leaves input unread.
 
-    return frame.mapInArrow(run, "key long, rows long, value binary, fault string")
+    return frame.mapInArrow(run, from_arrow_schema(_SCHEMA))
 
 
 # On the executors.
@@ -206,18 +217,28 @@ def _keyed(values: Iterable[tuple[Any, int]]) -> Iterator[_Record]:
         yield _Record(key, value, rows)
 
 
-def _one_row(key: int, rows: int, value: bytes | None, fault: str | None) -> pa.RecordBatch:
-    cells = pa.array([value], pa.binary()), pa.array([fault], pa.string())
-    return pa.record_batch([[key], [rows], *cells], ["key", "rows", "value", "fault"])
+def _fragments(key: int, value: Any, rows: int = 0) -> Batches:
+    """A record as rows of `_SCHEMA`, one in each batch."""
+    whole = memoryview(pickle.dumps(value, protocol=5))
+    for start in range(0, len(whole), _FRAGMENT_BYTES):
+        part = whole[start : start + _FRAGMENT_BYTES]
+        buffers = [None, pa.array([0, len(part)], pa.int32()).buffers()[1], pa.py_buffer(part)]
+        fragment = pa.Array.from_buffers(pa.binary(), 1, buffers)
+        yield pa.record_batch([[key], [start], [rows], fragment, [None]], schema=_SCHEMA)
 
 
-def _pickled(value: Any) -> bytes:
-    return pickle.dumps(value, protocol=5)
+def _unpickled(batches: Iterable[pa.RecordBatch]) -> Iterator[_Record]:
+    def fragments() -> Iterator[tuple[int, pa.Array]]:
+        for batch in batches:
+            _raise_faults(batch)
+            for row, key in enumerate(batch["key"].to_pylist()):
+                yield key, batch["value"].slice(row, 1)
+
+    for key, parts in groupby(fragments(), itemgetter(0)):
+        _, _, whole = pa.concat_arrays([part for _, part in parts]).buffers()
+        yield _Record(key, pickle.loads(whole))
 
 
-def _unpickled(batches: Batches) -> Iterator[_Record]:
-    for batch in batches:
-        for key, value in zip(batch["key"].to_pylist(), batch["value"], strict=True):
-            if not value.is_valid:
-                raise InputError(batch["fault"].drop_null()[0].as_py())
-            yield _Record(key, pickle.loads(value.as_buffer()))
+def _raise_faults(records: pa.RecordBatch | pa.Table) -> None:
+    if len(faults := records["fault"].drop_null()):
+        raise InputError(faults[0].as_py())
