@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from itertools import chain, cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -39,13 +40,23 @@ def kentroid(*arguments):
 
 
 def write_csv(path, gigabytes, draw):
-    """Append the rows that `draw(rng, count)` makes until the file has that size."""
+    """Append the rows that `draw(rng, count)` makes until the file has that size.
+
+    Making rows takes longer than clustering them, so they repeat after five million.
+    """
     rng = np.random.default_rng(0)
+
+    def chunk(number):
+        columns = {f"c{i}": column for i, column in enumerate(draw(rng, 20_000).T)}
+        text, options = pa.BufferOutputStream(), pyarrow.csv.WriteOptions(include_header=number < 0)
+        pyarrow.csv.write_csv(pa.table(columns), text, options)
+        return text.getvalue()
+
     with path.open("wb") as file:
-        while file.tell() < gigabytes * 1e9:
-            columns = {f"c{i}": column for i, column in enumerate(draw(rng, 20_000).T)}
-            options = pyarrow.csv.WriteOptions(include_header=not file.tell())
-            pyarrow.csv.write_csv(pa.table(columns), file, options)
+        for text in chain([chunk(-1)], cycle(map(chunk, range(250)))):
+            file.write(text)
+            if file.tell() >= gigabytes * 1e9:
+                break
         os.fsync(file.fileno())
     return path
 

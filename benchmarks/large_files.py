@@ -1,9 +1,9 @@
-"""Large CSV files from the command line: beside pandas, and streamed within a memory limit."""
+"""A large CSV file from the command line, beside pandas and scikit-learn."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.commands import blobs, census, kentroid, python, write_csv
+from benchmarks.commands import blobs, kentroid, python, write_csv
 from benchmarks.harness import duration, header, row
 
 PEER = """
@@ -17,12 +17,9 @@ frame.to_parquet(sys.argv[2])
 def run(settings):
     with TemporaryDirectory() as name:
         data, out = Path(name, "data.csv"), Path(name, "out.parquet")
-        kentroid("fit", write_csv(data, 0.001, census(10)), "-k", 10, "--method", "kmodes")
         for size in (0.001, 0.17):  # Compile for both precisions.
             kentroid("fit", write_csv(data, size, blobs(10)), "-k", 10, "-o", out)
-        if settings.wants("pandas"):
-            beside_pandas(write_csv(data, 0.2 if settings.quick else 1, blobs(100)), out)
-        streamed(settings, data)
+        beside_pandas(write_csv(data, 0.2 if settings.quick else 1, blobs(100)), out)
 
 
 def beside_pandas(data, out):
@@ -33,15 +30,3 @@ def beside_pandas(data, out):
     }
     for name, usage in sides.items():
         row(name, duration(usage.seconds), f"{usage.megabytes:,} MB")
-
-
-def streamed(settings, data):
-    scale, memory = (0.1, "100M") if settings.quick else (1, "1G")
-    jobs = [("numbers", size * scale, blobs(10), "auto") for size in (1, 2, 4, 8)]
-    jobs.append(("categories", 10 * scale, census(10), "kmodes"))
-    header(f"CSV, k = 10, --memory {memory}", "Time", "Time a GB", "Peak")
-    for kind, size, draw, method in jobs:
-        if settings.wants(name := f"{size:g} GB of {kind}"):
-            write_csv(data, size, draw)
-            seconds, peak = kentroid("fit", data, "-k", 10, "--method", method, "--memory", memory)
-            row(name, duration(seconds), duration(seconds / size), f"{peak:,} MB")
