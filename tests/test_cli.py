@@ -57,7 +57,8 @@ def test_fit_prints_json_alone_and_loads_no_heavy_library():
     assert found["columns"] == ["x", "distance"]
     assert found["centers"][0] == pytest.approx([1.5, 0])
     assert "left out  identifier" in result.stderr
-    assert not any(name in result.stderr for name in ("sklearn", "pandas.core", "scipy._lib"))
+    heavy = ("sklearn", "pandas.core", "scipy._lib", "matplotlib", "jinja2")
+    assert not any(name in result.stderr for name in heavy)
 
 
 def test_compiling_is_announced_once(folder, monkeypatch):
@@ -146,6 +147,7 @@ def test_predict_show_and_inspect_agree_with_fit():
         ("-o in.csv", "is an input"),
         ("-o link.csv", "is an input"),
         ("--save in.csv", "is an input"),
+        ("--report in.csv", "is an input"),
         ("--checkpoint in.csv", "is an input"),
         ("--split .", "not an empty folder"),
         ("-o a.csv --save a.csv", "two outputs"),

@@ -26,7 +26,7 @@ from kentroid.search.plan import Plan
 from kentroid.search.solve import solve
 from kentroid.tables.frames import is_spark
 from kentroid.tables.methods import Method, rows_of
-from kentroid.tables.preparation import Encoded, Preparation, checked_weights
+from kentroid.tables.preparation import Encoded, Number, Preparation, checked_weights
 from kentroid.tables.read import read
 from kentroid.tables.source import LocalSource
 from kentroid.tables.summary import Choices
@@ -83,6 +83,7 @@ def fit(
     plan, start = make_plan(
         k, init, search=search, max_iter=max_iter, tol=tol, seed=seed, k_range=k_range
     )
+    choices = like_start(choices, start)
     limit, bars = memory_limit(memory), Progress.of(progress)
     saved = None if checkpoint is None else Path(checkpoint)
     if is_spark(data):
@@ -92,13 +93,13 @@ def fit(
             raise InputError("on Spark, weight must be a column's name")
         check_outputs([saved], [])
         with SparkSource.open(SparkTable(data), choices, thread_count(threads)) as remote:
-            return fit_source(remote, plan, start, method, limit, saved, bars)
+            return fit_source(remote, plan, start, choices.method, limit, saved, bars)
     table = read(data, baskets=bool(choices.baskets))
     check_outputs([saved], table.files)
     source = LocalSource.survey(table, choices, thread_count(threads), bars)
     if weight is not None and named_weight is None:
         source = replace(source, weight=_row_weights(weight, source))
-    return fit_source(source, plan, start, method, limit, saved, bars)
+    return fit_source(source, plan, start, choices.method, limit, saved, bars)
 
 
 def make_plan(k: int | str, init: Any, **settings: Any) -> tuple[Plan, Model | Table | None]:
@@ -110,6 +111,22 @@ def make_plan(k: int | str, init: Any, **settings: Any) -> tuple[Plan, Model | T
     start = init if isinstance(init, Model) else read(init)
     count = start.k if isinstance(start, Model) else sum(map(len, start.batches()))
     return Plan(count if k == "auto" else k, **settings), start
+
+
+def like_start(choices: Choices, start: Model | Table | None) -> Choices:
+    """A refit treats the columns as its starting model did, wherever the user has not spoken."""
+    if not isinstance(start, Model):
+        return choices
+    old = start.preparation
+    if choices.method == "auto" and choices.metric is None:
+        choices = replace(choices, method=start.method.name, metric=old.metric)
+    if all((c.mean, c.scale) == (0, 1) for c in old.numeric if isinstance(c, Number)):
+        choices = replace(choices, scale="none")
+    if choices.columns:
+        return choices
+    whole = not old.named and len(old.used) == len(old.columns)
+    categorical = choices.categorical or [column.name for column in old.categories]
+    return replace(choices, columns=None if whole else start.columns, categorical=categorical)
 
 
 def fit_source(
@@ -175,7 +192,8 @@ def _starting_centers(start: Model | Table, preparation: Preparation, method: Me
     exact = replace(matched, dtype="float64")
     parts = table.scan(lambda batch: exact.encode(batch, table.decimal), threads=1)
     encoded = Encoded(*map(np.concatenate, zip(*parts, strict=True)))
-    if len(unseen := np.argwhere(encoded.codes == method.levels)):
+    # A value may have died out since a model was fitted. In a file, it is likelier a typo.
+    if start is table and len(unseen := np.argwhere(encoded.codes == method.levels)):
         row, column = unseen[0]
         name = preparation.categories[column].name
         raise InputError(f"starting center {row} has a value of {name!r} that the data lacks")

@@ -21,7 +21,7 @@ from kentroid.errors import ClusteringWarning, DriftWarning, InputError
 from kentroid.explain.drift import FEWEST_ROWS, Sampler, sample_size
 from kentroid.explain.explanation import Explanation
 from kentroid.explain.readout import Readout
-from kentroid.explain.text import summary_text
+from kentroid.explain.text import summary_html, summary_text
 from kentroid.search.choice import Choice
 from kentroid.tables.arrays import ArrayBlocks
 from kentroid.tables.frames import is_spark, with_columns
@@ -208,10 +208,8 @@ class Model:
         space = self.method.space()
         rows = space.concatenate(parts)
         labels, losses = space.label(Block(rows, np.ones(len(rows))), self._aim)
-        if len(related := np.flatnonzero(~space.unrelated(losses))) < FEWEST_ROWS:
-            return []
-        sample = rows[related], labels[related], losses[related]
-        return self.explanation.baseline.notes(self.preparation, self.sizes, *sample)
+        labels = np.where(space.unrelated(losses), -1, labels)
+        return self.explanation.baseline.notes(self.preparation, self.sizes, rows, labels, losses)
 
     def _read(self, data: Any) -> Table:
         return read_as(data, Reading(baskets=self.preparation.baskets))
@@ -256,13 +254,23 @@ class Model:
             ending += (
                 f"; {self.unassigned:,} rows have nothing in common with any center (cluster -1)"
             )
-        return f"{title}: cost {self.cost:,.6g} after {self.iterations} passes{ending}"
+        passes = "1 pass" if self.iterations == 1 else f"{self.iterations} passes"
+        return f"{title}: cost {self.cost:,.6g} after {passes}{ending}"
 
     def summary(self, width: int = 80) -> str:
         """Each cluster's size, the traits that most set it apart and its typical rows, as text."""
         lines = [self.title, *(["", *str(self.choice).splitlines()] if self.choice else [])]
         title = "\n".join(textwrap.fill(line, width) for line in lines)
-        return f"{title}\n\n{summary_text(self.explanation, self.sizes, width)}"
+        return f"{title}\n\n{summary_text(self, width)}"
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one HTML page with pictures and profiles, which needs no network."""
+        from kentroid.explain.report import write_report
+
+        write_report(self, Path(path))
+
+    def _repr_html_(self) -> str:
+        return summary_html(self)
 
     def __repr__(self) -> str:
         return (

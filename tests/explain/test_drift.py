@@ -65,3 +65,30 @@ def test_a_new_group_between_the_clusters_is_far_from_every_center():
     rows = corners + rng.normal(size=corners.shape)
     (note,) = notes(kentroid.fit(rows[:1000], 2).predict, rows[1000:])
     assert note.startswith("about 23% of the rows lie far from every center")
+
+
+def test_baskets_of_new_items_are_far_from_every_center():
+    model = kentroid.fit({"basket": [["tea", "milk"], ["ink", "pen"]] * 50}, 2, metric="jaccard")
+    assert notes(model.predict, {"basket": [["tea", "milk"], ["ink", "pen"]] * 20}) == []
+    (note,) = notes(model.predict, {"basket": [["soap"]] * 40})
+    assert note.startswith("about 100% of the rows lie far")
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"method": "kprototypes"}, {"scale": "none"}, {"metric": "manhattan"}]
+)
+def test_a_refit_keeps_the_cluster_numbers_and_the_treatment_of_columns(options, tmp_path):
+    first, then = customers(1000), customers(1000, 1)
+    model = kentroid.fit(first, 2, columns=["age", "job", "w"], categorical=["w"], **options)
+    model.save(tmp_path / "model")
+    # The smaller cluster becomes the larger, and a value that a center may hold dies out.
+    then = then[(then.job == "retired") | (then.index < 100)].replace({"w": {0: 1, 2: 3}})
+    refit = kentroid.fit(then, init=tmp_path / "model")
+    assert refit.method.name == model.method.name
+    assert [(c.name, c.kind) for c in refit.preparation.used] == [
+        ("age", "number"),
+        ("job", "category"),
+        ("w", "category"),
+    ]
+    assert refit.preparation.used[0].note == model.preparation.used[0].note
+    assert refit.predict(then).tolist() == (then.job == "retired").astype(int).tolist()

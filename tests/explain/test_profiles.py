@@ -138,3 +138,15 @@ def test_the_command_line_describes(tmp_path):
 def test_what_cannot_be_described_is_refused(name, message):
     with pytest.raises(kentroid.InputError, match=message):
         kentroid.fit({"x": [0, 1, 5], "v": [[1.0], [2.0], [3.0]]}, 2, describe=[name])
+
+
+def test_baskets_are_profiled_by_their_items():
+    baskets = [["tea", "milk"]] * 4 + [["tea"]] * 2 + [["ink", "pen"]] * 3 + [["soap"]]
+    lines = kentroid.fit({"basket": baskets}, 2, metric="jaccard").summary().splitlines()
+    start = lines.index("Cluster 0: 6 rows (60%)")
+    assert lines[start + 1 : start + 5] == [
+        "  tea, 100% against 60%",
+        "  milk, 67% against 40%",
+        "  typical: row 1: {milk, tea}",
+        "  typical: row 5: {tea}",
+    ]

@@ -37,6 +37,9 @@ def assert_same_model(ours, local):
     assert ours.sizes.tolist() == local.sizes.tolist()
     np.testing.assert_allclose(ours.prepared_centers, local.prepared_centers, atol=1e-9)
     assert ours.cost == pytest.approx(local.cost, rel=1e-9)
+    assert ours.explanation.profiles.features == local.explanation.profiles.features
+    np.testing.assert_allclose(ours.profiles["value"], local.profiles["value"], atol=1e-9)
+    assert ours.typical["row"] == local.typical["row"]
 
 
 def cached_rdds(spark):
@@ -46,7 +49,7 @@ def cached_rdds(spark):
 @pytest.mark.parametrize(
     "options",
     [
-        {"ignore": ["town"], "weight": "share", "search": "lloyd"},
+        {"describe": ["town", "share"], "weight": "share", "search": "lloyd"},
         {"ignore": ["share"]},
         {"method": "kmodes", "columns": ["town", "visits"], "init": "cao", "search": "lloyd"},
     ],

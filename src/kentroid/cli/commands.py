@@ -41,6 +41,7 @@ def fit(
     output: o.Output = None,
     split: o.Split = None,
     save: o.Save = None,
+    report: o.Report = None,
     as_json: o.Json = False,
     columns: o.Columns = None,
     ignore: o.Ignore = None,
@@ -71,7 +72,7 @@ def fit(
     from kentroid.engines.spill import memory_limit
     from kentroid.engines.threads import thread_count
     from kentroid.export import Export
-    from kentroid.fitting import Source, fit_source, make_plan
+    from kentroid.fitting import Source, fit_source, like_start, make_plan
     from kentroid.progress import Progress
     from kentroid.tables.display import decisions_text
     from kentroid.tables.layout import Reading
@@ -86,28 +87,31 @@ def fit(
     plan, start = make_plan(
         count, init, search=search, max_iter=max_iter, tol=tol, seed=seed, k_range=k_range
     )
+    choices = like_start(choices, start)
     limit, threads, progress = memory_limit(memory), thread_count(threads), Progress.of("auto")
     reading = Reading(encoding, separator, decimal, header, skip, sheet, choices.baskets)
     given = [Path(init)] if start and init else []
 
     def fit_and_save(source: Source) -> "Model":
         print(decisions_text(source.preparation, brief=True), end="\n\n", file=sys.stderr)
-        model = fit_source(source, plan, start, method, limit, checkpoint, progress)
+        model = fit_source(source, plan, start, choices.method, limit, checkpoint, progress)
         if save:
             model.save(save)
+        if report:
+            model.report(report)
         return model
 
     if spark:
         from kentroid.cli.spark import SparkJob
 
         with SparkJob.open(spark, data, reading, output, split) as job:
-            Export(None, None).check([*job.local_files, *given], save, checkpoint)
+            Export(None, None).check([*job.local_files, *given], save, report, checkpoint)
             with job.source(choices, threads) as remote:
                 model = fit_and_save(remote)
             job.write(model)
     else:
         table, export = _read(data, reading), Export.of(output, split)
-        export.check([*table.files, *given], save, checkpoint)
+        export.check([*table.files, *given], save, report, checkpoint)
         source = LocalSource.survey(table, choices, threads, progress)
         model = fit_and_save(source)
         export.write(model, source.table, threads, progress, note)
@@ -200,11 +204,16 @@ def inspect(
 
 
 @app.command()
-def show(model: o.ModelFile, as_json: o.Json = False) -> None:
+def show(model: o.ModelFile, report: o.Report = None, as_json: o.Json = False) -> None:
     """Print a saved model's clusters."""
+    from kentroid.atomic import check_outputs
     from kentroid.model import load
 
-    print_model(load(model), as_json)
+    fitted = load(model)
+    if report:
+        check_outputs([report], [model])
+        fitted.report(report)
+    print_model(fitted, as_json)
 
 
 def _read(data: str, reading: "Reading") -> "Table":

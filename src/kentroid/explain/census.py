@@ -1,6 +1,6 @@
 """The pass that profiles come from: exact totals by cluster, typical rows and a sample."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,7 +47,7 @@ class Cells(NamedTuple):
     """The weight of each level of one column in each cluster, where it is not zero."""
 
     keys: Array
-    """The level times k, plus the cluster."""
+    """The level times the number of groups, plus the group."""
     weights: Floats
 
     @classmethod
@@ -69,6 +69,7 @@ class Count:
     """A line holds weighted sums: of the encoded numbers, the restored numbers, the presence of
     each restored number, and one."""
     cells: list[Cells]
+    """For each category, then for the column of sets if there is one."""
     typical: Picks
     sample: list[Picks]
 
@@ -83,16 +84,25 @@ class Census:
     sampled: Array
     """The positions of the sample's rows, in order."""
 
+    @property
+    def groups(self) -> int:
+        """The clusters, and last the rows that are in none, which count in the overall values."""
+        return len(self.aim.centers) + 1
+
     def count(self, block: Block) -> Count:
-        k, (labels, losses) = len(self.aim.centers), self.space.label(block, self.aim)
-        if (unrelated := self.space.unrelated(losses)).any():
-            block = replace(block, weights=block.weights * ~unrelated)
-        labels, aside = labels.astype(np.int64), Aside._make(block.aside or Aside.none(len(block)))
+        k, (labels, losses) = self.groups, self.space.label(block, self.aim)
+        labels = labels.astype(np.int64)
+        labels[self.space.unrelated(losses)] = k - 1
+        aside = Aside._make(block.aside or Aside.none(len(block)))
         codes = zip(self.readout.categories, self.readout.codes(block.rows, aside), strict=True)
         cells = [
             Cells.of(code * np.int64(k) + labels, block.weights, k * len(column.levels))
             for column, code in codes
         ]
+        if items := self.readout.items:
+            owners, limit = block.rows.owners, k * len(items.levels)
+            keys = block.rows.indices * np.int64(k) + labels[owners]
+            cells.append(Cells.of(keys, block.weights[owners], limit))
         everything = Picks(np.arange(len(block)) + block.start, labels, losses, *aside, block.rows)
         low, high = self.sampled.searchsorted([block.start, block.start + len(block)])
         sample = everything.take(self.sampled[low:high] - block.start)
@@ -112,10 +122,10 @@ class Census:
         )
 
     def _totals(self, block: Block, labels: Array, aside: Aside) -> Summary:
-        k, weights = len(self.aim.centers), block.weights
+        k, weights = self.groups, block.weights
         cluster_weights = np.bincount(labels, weights, k)
         touched = np.flatnonzero(cluster_weights)
-        lines = labels if len(touched) == k else touched.searchsorted(labels)
+        lines = labels if cluster_weights[:-1].all() else touched.searchsorted(labels)
         unweighted = (weights == 1).all()
 
         def sums(values: Array) -> Floats:

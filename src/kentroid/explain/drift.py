@@ -1,6 +1,8 @@
 """Whether new rows look like the fitted ones. Every check compares two shares of rows."""
 
 import math
+import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,44 +39,41 @@ class Baseline:
     """The share of rows above each cut."""
     far: float
     """A loss that about 1% of fresh rows exceed."""
+    strays: float
+    """The share of rows in no cluster, which count as far too."""
 
     @classmethod
     def of(
-        cls, preparation: Preparation, rows: Rows, losses: Floats, crowding: float
+        cls, preparation: Preparation, rows: Rows, labels: Array, losses: Floats, crowding: float
     ) -> "Baseline":
         """`crowding` is clusters per row: centers lie nearer their own rows than to fresh ones."""
-        numbers = _numbers(preparation, rows, len(losses))
-        cuts = np.sort(numbers, axis=0)[(_QUANTILES * (len(losses) - 1)).round().astype(int)]
-        slack = 1.1 * (1 + 2 * crowding) / (1 - 2 * crowding) if crowding < 0.2 else math.inf
-        far = np.quantile(losses, 0.99, method="higher") * slack if slack < math.inf else 1e300
-        return cls(len(losses), cuts.astype(np.float64), _above(numbers, cuts), float(far))
+        numbers = _numbers(preparation, rows, len(labels))
+        cuts = np.sort(numbers, axis=0)[(_QUANTILES * (len(labels) - 1)).round().astype(int)]
+        far = sys.float_info.max
+        if crowding < 0.2:
+            slack = 1.1 * (1 + 2 * crowding) / (1 - 2 * crowding)
+            far = float(np.quantile(losses * (labels >= 0), 0.99, method="higher")) * slack
+        strays = float(np.mean(labels < 0))
+        return cls(len(labels), cuts.astype(np.float64), _above(numbers, cuts), far, strays)
 
     def notes(
         self, preparation: Preparation, sizes: Array, rows: Rows, labels: Array, losses: Floats
     ) -> list[str]:
         """A sentence for each way in which a sample of new rows differs."""
-        notes = self._shifted_columns(preparation, rows, len(labels))
-        shares, fitted = (
-            np.bincount(labels, minlength=len(sizes)) / len(labels),
-            sizes / sizes.sum(),
-        )
-        # Centers follow chance clumps in their own rows, the more so in many dimensions.
-        least = _CLUSTER_GAP + 0.3 * math.sqrt(preparation.numbers * len(sizes) / sizes.sum())
-        gaps = _notable_gaps(shares, fitted, len(labels), sizes.sum() / 4, least)
-        if gaps.any():
-            cluster = gaps.argmax()
-            notes.append(
-                f"cluster shares have moved: cluster {cluster} has about "
-                f"{share_text(shares[cluster])} of the rows, against {share_text(fitted[cluster])}"
-                " in the fit"
+        return [
+            *self._shifted_columns(preparation, rows, len(labels)),
+            *_moved_shares(sizes, labels[labels >= 0], preparation.numbers),
+            *self._far_rows(labels, losses),
+        ]
+
+    def _far_rows(self, labels: Array, losses: Floats) -> Iterator[str]:
+        now = np.mean((losses > self.far) | (labels < 0), keepdims=True)
+        then = np.array([self.strays + 0.01])
+        if now > then and _notable_gaps(now, then, len(labels), self.rows, _FAR_GAP):
+            yield (
+                f"about {share_text(now[0])} of the rows lie far from every center, "
+                f"against {share_text(then[0])} or less in the fit"
             )
-        far = np.mean(losses > self.far, keepdims=True)
-        if far > 0.01 and _notable_gaps(far, np.array(0.01), len(labels), self.rows, _FAR_GAP):
-            notes.append(
-                f"about {share_text(far[0])} of the rows lie far from every center, "
-                "against 1% or less in the fit"
-            )
-        return notes
 
     def _shifted_columns(self, preparation: Preparation, rows: Rows, count: int) -> list[str]:
         above = _above(_numbers(preparation, rows, count), self.cuts)
@@ -90,11 +89,25 @@ class Baseline:
                 now, then, side = 1 - now, 1 - then, "at most"
             notes.append(
                 f"{column.name} has shifted: about {share_text(now)} of the rows are {side} "
-                f"{number_text(cut)}, against {share_text(then)} in the fit; has its unit changed?"
+                f"{number_text(cut)}, against {share_text(then)} in the fit"
             )
         if others := [columns[place].name for place in shifted[3:]]:
             notes.append(f"more columns have shifted: {listed(others)}")
         return notes
+
+
+def _moved_shares(sizes: Array, labels: Array, dimensions: int) -> Iterator[str]:
+    if not len(labels):
+        return
+    now, then = np.bincount(labels, minlength=len(sizes)) / len(labels), sizes / sizes.sum()
+    # Centers follow chance clumps in their own rows, the more so in many dimensions.
+    least = _CLUSTER_GAP + 0.3 * math.sqrt(dimensions * len(sizes) / sizes.sum())
+    gaps = _notable_gaps(now, then, len(labels), sizes.sum() / 4, least)
+    if gaps[cluster := gaps.argmax()]:
+        yield (
+            f"cluster shares have moved: cluster {cluster} has about {share_text(now[cluster])} "
+            f"of the rows, against {share_text(then[cluster])} in the fit"
+        )
 
 
 @dataclass(eq=False)

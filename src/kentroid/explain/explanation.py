@@ -32,8 +32,7 @@ class Explanation:
             "typical": self.typical.to_pydict(),
             "picture": self.picture,
             "baseline": np.stack([self.baseline.cuts, self.baseline.above]),
-            "sampled": self.baseline.rows,
-            "far": self.baseline.far,
+            "far": [self.baseline.far, self.baseline.strays],
         }
 
     @classmethod
@@ -41,11 +40,10 @@ class Explanation:
         """Raises ValueError if they do not suit a model of that size."""
         features = [Feature(*feature) for feature in fields["features"]]
         lines = fields["profiles"].reshape(k + 2, len(features))
+        picture = fields["picture"].reshape(-1, 3)
         cuts, above = fields["baseline"]
-        baseline = Baseline(int(fields["sampled"]), cuts, above, float(fields["far"]))
+        baseline = Baseline(len(picture), cuts, above, *map(float, fields["far"]))
         if cuts.shape[1:] != (len(Readout(preparation).places),):
             raise ValueError
         profiles = Profiles(features, lines[:k], lines[k], lines[k + 1])
-        return cls(
-            profiles, pa.table(fields["typical"]), fields["picture"].reshape(-1, 3), baseline
-        )
+        return cls(profiles, pa.table(fields["typical"]), picture, baseline)

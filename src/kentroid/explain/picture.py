@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.block import Array, Rows
+from kentroid.block import Array, Floats, Rows
 from kentroid.spaces.base import Space
 
 STEPS = 1000
-"""Places are whole numbers up to this: enough to draw, and too coarse to give a row back."""
-_LANDMARKS = 64
+"""Places are whole numbers up to this: enough to draw them, and no more."""
+_LANDMARKS = 48
 
 
 def picture(space: Space[Any, Any], rows: Rows, labels: Array, center_size: int) -> Array:
@@ -21,13 +21,22 @@ def picture(space: Space[Any, Any], rows: Rows, labels: Array, center_size: int)
     losses /= losses.max() or 1
     products = losses[:, landmarks].mean(axis=1, keepdims=True) - losses
     products -= products.mean(axis=0)
-    variances, axes = np.linalg.eigh(products[:, landmarks])
-    plane = np.zeros((2, len(labels)))
-    for line, variance, axis in zip(plane, variances[::-1], axes.T[::-1], strict=False):
-        if variance > 1e-6 * variances[-1] > 0:
-            line[:] = axis @ products / np.sqrt(variance)
-            line *= np.sign(line[labels == labels.min()].mean()) * -1 or 1  # An axis has no sign.
+    plane, inner = np.zeros((2, len(labels))), products[:, landmarks]
+    for line in plane:
+        axis = _leading_axis(inner)
+        if (variance := axis @ inner @ axis) > 1e-6:
+            line[:] = np.einsum("l,lr->r", axis, products) / np.sqrt(variance)
+        inner = inner - variance * np.outer(axis, axis)
     plane -= plane.min(axis=1, keepdims=True)
     places = np.rint(plane * STEPS / (plane.max() or 1))
     points: Array = np.vstack([places, labels]).T.astype(np.int32)
     return points[np.lexsort(points.T[::-1])]  # Sorted, they no longer tell which row each was.
+
+
+def _leading_axis(matrix: Floats) -> Floats:
+    """By repeated squaring. LAPACK would wake BLAS's threads, which spin for longer than a fit."""
+    for _ in range(10):
+        matrix = matrix @ matrix
+        matrix /= matrix.trace() or 1
+    axis: Floats = matrix[matrix.diagonal().argmax()]
+    return axis / (float(np.linalg.norm(axis)) or 1)

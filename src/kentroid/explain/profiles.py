@@ -15,12 +15,13 @@ NOTABLE = 0.2
 
 
 class Feature(NamedTuple):
-    """A column of numbers, or one level of a category."""
+    """A column of numbers, one level of a category, or one item of a column of sets."""
 
     column: str
     is_share: bool
     level: Any = None
     described: bool = False
+    is_item: bool = False
 
 
 class Trait(NamedTuple):
@@ -60,13 +61,16 @@ class Profiles:
         return np.where(self._is_share, self.effects, np.abs(self.effects))
 
     def traits(self, cluster: int, most: int) -> list[Trait]:
-        """What most sets a cluster apart, at most one trait a column."""
+        """What most sets a cluster apart, at most one trait a category."""
         strengths = np.where(self._is_described, 0, self.strengths[cluster])
-        found: dict[str, Trait] = {}
+        found: dict[Any, Trait] = {}
         for index in np.argsort(-strengths.round(9), kind="stable"):
             if strengths[index] < NOTABLE or len(found) == most:
                 break
-            found.setdefault(self.features[index].column, self._trait(cluster, index))
+            feature = self.features[index]
+            found.setdefault(
+                index if feature.is_item else feature.column, self._trait(cluster, index)
+            )
         return list(found.values())
 
     def outcomes(self, cluster: int) -> list[Trait]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from kentroid.block import Array, Floats, Rows
 from kentroid.tables.methods import encoded_of
 from kentroid.tables.preparation import Aside, Category, Number, Preparation
+from kentroid.tables.sequences import Items
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,10 @@ class Readout:
     def categories(self) -> list[Category]:
         described = [c for c in self.preparation.described if isinstance(c, Category)]
         return self.preparation.categories + described
+
+    @property
+    def items(self) -> Items | None:
+        return self.preparation.sequence if isinstance(self.preparation.sequence, Items) else None
 
     def numbers(self, rows: Rows, aside: Aside, columns: list[Number]) -> Floats:
         """These columns in their original units, with NaN for missing cells."""

@@ -16,7 +16,8 @@ from kentroid.explain.profiles import Feature, Profiles
 from kentroid.explain.readout import Readout
 from kentroid.spaces.base import Aim, Space
 from kentroid.tables.names import unique_names
-from kentroid.tables.preparation import Preparation
+from kentroid.tables.preparation import Category, Preparation
+from kentroid.tables.sequences import Items
 
 _TYPICAL_COLUMNS = 30
 _MOST_SHARES = 2**20
@@ -33,12 +34,15 @@ def study(space: Space[Any, Any], data: Dataset, aim: Aim, preparation: Preparat
     census = Census(space, aim, readout, sampled)
     count = data.reduce(census.count, census.merge)
     sample = Picks.joined(count.sample, space)
+    k = len(aim.centers)
+    labels = np.where(sample.labels < k, sample.labels, -1)
     features, *arrays = zip(_means(readout, count, sample), *_shares(readout, count), strict=True)
+    values, overall, spreads = map(np.hstack, arrays)
     return Explanation(
-        Profiles([feature for part in features for feature in part], *map(np.hstack, arrays)),
-        _typical_table(readout, count.typical),
-        picture(space, sample.rows, sample.labels, aim.centers[:1].size),
-        Baseline.of(preparation, sample.rows, sample.losses, count.totals.k / data.rows),
+        Profiles([feature for part in features for feature in part], values[:k], overall, spreads),
+        _typical_table(readout, count.typical.take(np.flatnonzero(count.typical.labels < k))),
+        picture(space, sample.rows, labels, aim.centers[:1].size),
+        Baseline.of(preparation, sample.rows, labels, sample.losses, k / data.rows),
     )
 
 
@@ -71,10 +75,11 @@ def _means(readout: Readout, count: Count, sample: Picks) -> Part:
 def _shares(readout: Readout, count: Count) -> Iterator[Part]:
     weights = count.totals.by_cluster()[:, -1]
     room = max(_MOST_SHARES // (len(weights) * max(len(count.cells), 1)), 16)
-    for index, (column, cells) in enumerate(zip(readout.categories, count.cells, strict=True)):
+    columns: list[Category | Items] = [*readout.categories, *filter(None, [readout.items])]
+    for column, cells in zip(columns, count.cells, strict=True):
         codes, values, overall = _commonest_levels(cells, weights, room)
-        described = index >= len(readout.preparation.categories)
-        features = [Feature(column.name, True, column.levels[code], described) for code in codes]
+        roles = column in readout.preparation.described, column is readout.items
+        features = [Feature(column.name, True, column.levels[code], *roles) for code in codes]
         yield features, values, overall, np.sqrt(overall * (1 - overall).clip(0))
 
 

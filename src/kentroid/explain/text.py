@@ -1,13 +1,15 @@
 """Profiles in words, for terminals, notebooks and the report."""
 
-from typing import Any, NamedTuple
+from html import escape
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from kentroid.block import Array
-from kentroid.explain.explanation import Explanation
 from kentroid.explain.profiles import Feature, Trait
 from kentroid.tables.display import cell_text, clipped, number_text, share_text
+
+if TYPE_CHECKING:
+    from kentroid.model import Model
 
 _NAME = 28
 """The widest that a column's name or a value is shown."""
@@ -24,9 +26,9 @@ class Portrait(NamedTuple):
     """Typical rows: the position from 0 under `row`, and the `cells` by column."""
 
 
-def portraits(explanation: Explanation, sizes: Array, most: int, traits: int) -> list[Portrait]:
+def portraits(model: "Model", most: int, traits: int) -> list[Portrait]:
     """The largest clusters, in order of number."""
-    profiles, typical = explanation.profiles, explanation.typical
+    profiles, typical, sizes = model.explanation.profiles, model.typical, model.sizes
     names = typical.column_names[2:]
     found = []
     for cluster in np.sort(np.argsort(-sizes, kind="stable")[:most]).tolist():
@@ -35,7 +37,7 @@ def portraits(explanation: Explanation, sizes: Array, most: int, traits: int) ->
         found.append(
             Portrait(
                 cluster,
-                f"{size:,} row{'s' * int(size != 1)} ({share_text(size / sizes.sum())})",
+                f"{size:,} row{'s' * int(size != 1)} ({share_text(size / model.rows)})",
                 list(map(trait_text, profiles.traits(cluster, traits))),
                 list(map(trait_text, profiles.outcomes(cluster))),
                 [
@@ -48,6 +50,8 @@ def portraits(explanation: Explanation, sizes: Array, most: int, traits: int) ->
 
 
 def feature_text(feature: Feature) -> str:
+    if feature.is_item:
+        return clipped(cell_text(feature.level), _NAME)
     name = clipped(feature.column, _NAME)
     return f"{name}: {clipped(cell_text(feature.level), _NAME)}" if feature.is_share else name
 
@@ -63,22 +67,44 @@ def trait_text(trait: Trait) -> str:
     return f"{feature_text(feature)} {' against '.join(numbers)}"
 
 
-def summary_text(explanation: Explanation, sizes: Array, width: int) -> str:
+def summary_text(model: "Model", width: int) -> str:
     """A paragraph for each of a few clusters, or two lines for each of the largest of many."""
     legend = []
-    if explanation.profiles.features:
+    if model.explanation.profiles.features:
         legend.append("Traits are a cluster's means and shares, against those of all rows.")
-    if len(sizes) <= 12:
-        if names := explanation.typical.column_names[2:]:
+    if model.k <= 12:
+        if names := model.typical.column_names[2:]:
             legend.append(clipped(f"Typical rows show {', '.join(names)}", width))
-        parts = [_paragraph(one, width) for one in portraits(explanation, sizes, len(sizes), 4)]
+        parts = [_paragraph(one, width) for one in portraits(model, model.k, 4)]
     else:
-        shown = portraits(explanation, sizes, 20, 4)
+        shown = portraits(model, 20, 4)
         indent = max(len(f"{one.cluster}{one.size}") for one in shown) + 2
         parts = ["\n".join(line for one in shown for line in _entry(one, indent, width))]
-        if more := len(sizes) - len(shown):
+        if more := model.k - len(shown):
             parts.append(f"{more:,} smaller clusters are in --json and model.profiles.")
     return "\n\n".join(filter(None, ["\n".join(legend), *parts]))
+
+
+def summary_html(model: "Model") -> str:
+    """A table for notebooks. Its classes keep them from reading dollar signs as mathematics."""
+
+    def line(tag: str, *cells: list[str]) -> str:
+        texts = ("<br>".join(map(escape, cell)) for cell in cells)
+        return (
+            f"<tr>{''.join(f'<{tag} style=text-align:left>{text}</{tag}>' for text in texts)}</tr>"
+        )
+
+    shown = portraits(model, 30, 4)
+    lines = [line("th", ["cluster"], ["size"], ["against all rows"], ["typical rows"])]
+    for cluster, size, traits, outcomes, typical in shown:
+        rows = [clipped(_row_text(row), 80) for row in typical]
+        phrases = traits + [f"described: {outcome}" for outcome in outcomes]
+        lines.append(line("td", [str(cluster)], [size], phrases, rows))
+    caption = escape(model.title) + f"; the largest {len(shown)} are shown" * (len(shown) < model.k)
+    return (
+        '<table class="tex2jax_ignore mathjax_ignore">'
+        f"<caption>{caption}</caption>{''.join(lines)}</table>"
+    )
 
 
 def _paragraph(portrait: Portrait, width: int) -> str:
