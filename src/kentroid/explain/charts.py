@@ -83,20 +83,27 @@ def _progress(history: Sequence[float]) -> Axes:
 
 
 def _scores(choice: "Choice") -> Axes:
-    axes = _line_chart("k", "score")
+    axes = _path_chart(choice, "score")
     steps = [step for step in choice.path if step.k > 1]
     ks = [step.k for step in steps]
     axes.plot(ks, [step.score for step in steps], ".-", color=COLORS[0], label="these rows")
     axes.plot(ks, [step.baseline for step in steps], ".--", color=GRAY, label="without clusters")
-    axes.axvline(choice.k, color=COLORS[1], zorder=0)
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
     return axes
 
 
 def _costs(choice: "Choice") -> Axes:
-    axes = _line_chart("k", "cost")
+    axes = _path_chart(choice, "cost")
     ks, costs = [step.k for step in choice.path], [step.cost for step in choice.path]
     axes.plot(ks, costs, ".-", color=COLORS[0])
+    return axes
+
+
+def _path_chart(choice: "Choice", up: str) -> Axes:
+    axes = _line_chart("k", up)
+    if choice.path[-1].k > 8 * choice.path[0].k:
+        axes.set_xscale("log", base=2)
+        axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.axvline(choice.k, color=COLORS[1], zorder=0)
     return axes
 

@@ -101,6 +101,7 @@ def summary_html(model: "Model") -> str:
         phrases = traits + [f"described: {outcome}" for outcome in outcomes]
         lines.append(line("td", [str(cluster)], [size], phrases, rows))
     caption = escape(model.title) + f"; the largest {len(shown)} are shown" * (len(shown) < model.k)
+    caption += f"<br>{escape(str(model.choice))}" if model.choice else ""
     return (
         '<table class="tex2jax_ignore mathjax_ignore">'
         f"<caption>{caption}</caption>{''.join(lines)}</table>"
