@@ -1,5 +1,7 @@
 """Distances that are a sum of one term a column, for dense and for sparse rows."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from kentroid.block import Array
@@ -9,12 +11,15 @@ from kentroid.kernels.vector import (
     DOUBLES,
     Vector,
     absolute,
+    bits,
     broadcast,
     convert,
     item,
     load,
     load_first,
     multiply_add,
+    next_bit,
+    prefetch,
     sqrt,
     store,
     total,
@@ -28,6 +33,8 @@ SQUARES, GAPS, MISMATCHES = range(3)
 
 SPAN = 4 * DOUBLES
 """Centers that a sparse row meets together, one to a lane."""
+_AHEAD = 12
+"""How many entries ahead their centers are fetched."""
 _NOISE = 2.0**-47
 """A sparse distance below this share of the center's own length is only rounding."""
 
@@ -90,42 +97,70 @@ def dense_distances(
                 store(out, (four[member], start), sqrt(distances) if root else distances)
 
 
+class Entries(NamedTuple):
+    """Compressed sparse rows."""
+
+    starts: Array
+    indices: Array
+    values: Array
+
+
+@step
+def _index_ahead(rows: Entries, entry: int) -> int:
+    return int(item(rows.indices, min(entry + _AHEAD, len(rows.indices) - 1)))
+
+
+@step
+def _span_distances(rows: Entries, row: int, span: Array, length: Vector, term: int) -> Vector:
+    """A center's length is its distance from the zero row. Each entry of a row corrects it."""
+    sums, squares = length, 0.0
+    for entry in range(rows.starts[row], rows.starts[row + 1]):
+        for lane in range(0, SPAN, 8):
+            prefetch(span, (_index_ahead(rows, entry), lane))
+        value, own = item(rows.values, entry), load(span, (item(rows.indices, entry), 0), SPAN)
+        if term == SQUARES:
+            sums, squares = multiply_add(own, -2 * value, sums), squares + value * value
+        else:
+            counted = _add_term(zeros_like(span, SPAN), own, term)
+            sums = _add_term(sums - counted, own - value, term)
+    sums = sums + squares
+    return where(sums < length * _NOISE, 0.0, sums)
+
+
 @kernel
-def sparse_distances(
-    starts: Array,
-    indices: Array,
-    values: Array,
-    table: Array,
-    lengths: Array,
-    term: int,
-    out: Array,
-) -> None:
-    """Fill `out`, rows by centers, from a table of columns by centers padded to whole spans.
-
-    A center's length is its distance from the zero row. Each entry of a row then corrects it.
-    """
-    for row in range(len(starts) - 1):
-        for first in range(0, table.shape[1], SPAN):
-            sums = length = load(lengths, first, SPAN)
-            for entry in range(starts[row], starts[row + 1]):
-                value, own = item(values, entry), load(table, (item(indices, entry), first), SPAN)
-                if term == SQUARES:
-                    sums = multiply_add(own * -2.0 + value, value, sums)
-                else:
-                    counted = _add_term(zeros_like(table, SPAN), own, term)
-                    sums = _add_term(sums - counted, own - value, term)
-            store(out, (row, first), where(sums <= length * _NOISE, 0.0, sums))
+def sparse_distances(rows: Entries, table: Array, lengths: Array, term: int, out: Array) -> None:
+    """Fill `out`, rows by centers, from a table of spans of centers, by columns, by lanes."""
+    for span in range(len(table)):
+        length = load(lengths, span * SPAN, SPAN)
+        for row in range(len(out)):
+            store(out, (row, span * SPAN), _span_distances(rows, row, table[span], length, term))
 
 
 @kernel
-def add_sparse_rows(
-    starts: Array, indices: Array, values: Array, weights: Array, labels: Array, sums: Array
+def sparse_nearest(
+    rows: Entries, table: Array, lengths: Array, lanes: Array, labels: Array, losses: Array
 ) -> None:
+    """Lower `losses` to each row's least squared distance. `lanes` is a buffer for one span."""
+    for span in range(len(table)):
+        length = load(lengths, span * SPAN, SPAN)
+        for row in range(len(labels)):
+            squares = _span_distances(rows, row, table[span], length, SQUARES)
+            if bits(squares < losses[row]):
+                store(lanes, 0, squares)
+                least = losses[row]
+                for lane in range(SPAN):
+                    least = lanes[lane] if lanes[lane] < least else least
+                labels[row], losses[row] = span * SPAN + next_bit(bits(squares == least))[0], least
+
+
+@kernel
+def add_sparse_rows(rows: Entries, weights: Array, labels: Array, sums: Array) -> None:
     """Add each weighted row to its cluster, in sums of columns by clusters."""
     for row in range(len(labels)):
         weight, label = weights[row], np.uint32(labels[row])
-        for entry in range(starts[row], starts[row + 1]):
-            sums[np.uint32(item(indices, entry)), label] += weight * item(values, entry)
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            prefetch(sums, (_index_ahead(rows, entry), label))
+            sums[np.uint32(item(rows.indices, entry)), label] += weight * item(rows.values, entry)
 
 
 @kernel

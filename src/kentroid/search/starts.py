@@ -70,7 +70,7 @@ def _sample_size(space: Space[Any, Any], search: Any, rows: int, k: int) -> int:
     if search == "lloyd":
         return _seeding_size(rows, k)
     if search == "swap":
-        return space.sample_size(swap_sample_size(rows, k), k)
+        return space.sample_size(swap_sample_size(rows, k), rows, k)
     if search.sample in ("auto", None):
         return max(_COLONY_ROWS, swap_sample_size(rows, k))
     return max(int(search.sample), k)

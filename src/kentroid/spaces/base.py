@@ -158,7 +158,7 @@ class Space(ABC, Generic[AimType, SummaryType]):
         """A local search that is stronger or faster than Lloyd's iteration, if there is one."""
         return None
 
-    def sample_size(self, usual: int, k: int) -> int:
+    def sample_size(self, usual: int, rows: int, k: int) -> int:
         """The most rows for the swap search."""
         return usual
 

@@ -184,8 +184,8 @@ class MedoidSpace(Space[MedoidAim, MedoidSummary]):
     def refiner(self, sample: Block) -> Pam:
         return Pam(self.metric, sample)
 
-    def sample_size(self, usual: int, k: int) -> int:
-        return max(usual, sample_size(k))
+    def sample_size(self, usual: int, rows: int, k: int) -> int:
+        return max(usual, sample_size(rows, k))
 
     def settled(self, centers: Array, rows: int) -> Array:
         return self.finish(centers) if can_swap(len(centers), rows) else centers

@@ -112,7 +112,7 @@ class Vectors(Metric):
         return sums
 
     def effort(self, rows: Rows) -> float:
-        return super().effort(rows) if self.sparse else 0.3 + self.columns / 30
+        return 2 + float(rows.shape[1]) / 16 if self.sparse else 0.3 + self.columns / 30
 
     def concatenate(self, parts: Sequence[Rows]) -> Rows:
         if not isinstance(parts[0], MixedRows):
@@ -174,7 +174,7 @@ def _sparse_sums(rows: SparseRows, medoids: SparseRows, term: int) -> Array:
         dense = np.zeros((len(some.indices) + 1, len(some)))
         dense[places[some.indices], some.owners] = some.values
         found = Columns.of(dense.T, term).distances(replace(rows, indices=places[rows.indices]))
-        sums[start : start + len(some)] = found[:, : len(some)].T
+        sums[start : start + len(some)] = found
         places[some.indices] = 0
     return sums
 

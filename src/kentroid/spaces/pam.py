@@ -22,6 +22,7 @@ from kentroid.spaces.metrics import Metric
 from kentroid.spaces.targets import padded
 
 _SMALL_TABLE, _LARGEST_TABLE = 2**20, 2**25
+_MOST_ROWS = 2**15
 _ROUNDS = 3
 _WITNESSES = 192
 """The most rows by which a cluster judges its members."""
@@ -35,9 +36,10 @@ def _pool_size(k: int) -> int:
     return 256 + 5 * k
 
 
-def sample_size(k: int) -> int:
-    """The rows whose table has room for a full pool."""
-    return min(_LARGEST_TABLE // _pool_size(k), 2**15)
+def sample_size(rows: int, k: int) -> int:
+    """All rows if a full pool has room. A sample may be smaller, since passes follow it."""
+    room = _LARGEST_TABLE // _pool_size(k)
+    return rows if rows <= min(room, _MOST_ROWS) else min(room // 3, _MOST_ROWS)
 
 
 def can_swap(k: int, rows: int) -> bool:

@@ -82,8 +82,8 @@ class SparseRows(_Joinable):
 
     @property
     def shape(self) -> tuple[int, int]:
-        """The rows and their mean length, by which blocks are cut and work is counted."""
-        return len(self), len(self.values) // max(len(self), 1) + 1
+        """The rows, and the width of dense ones that take as much work. Blocks are cut by it."""
+        return len(self), 4 * len(self.values) // max(len(self), 1) + 1
 
     @property
     def nbytes(self) -> int:

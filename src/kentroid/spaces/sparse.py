@@ -1,6 +1,5 @@
 """Squared Euclidean distance from sparse rows to dense means."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -8,39 +7,57 @@ import numpy as np
 
 from kentroid.block import Array, Block, Floats, read_only
 from kentroid.errors import InputError
-from kentroid.kernels.metrics import MISMATCHES, SPAN, SQUARES, add_sparse_rows, sparse_distances
+from kentroid.kernels.metrics import (
+    MISMATCHES,
+    SPAN,
+    SQUARES,
+    Entries,
+    add_sparse_rows,
+    sparse_distances,
+    sparse_nearest,
+)
 from kentroid.spaces.base import Aim, Space, Summary, totals_by_label
 from kentroid.spaces.euclidean import LARGEST_VALUE
 from kentroid.spaces.lookalikes import shuffled_entries
 from kentroid.spaces.ragged import SparseRows
-from kentroid.spaces.targets import padded
-
-_CACHED_LOSSES = 2**16
+from kentroid.spaces.targets import _aligned
 
 
 class Columns(NamedTuple):
     """Centers as the sparse kernel reads them."""
 
     table: Floats
-    """Columns by centers."""
+    """Spans of centers, by columns, by lanes."""
     lengths: Floats
     k: int
     term: int
 
     @classmethod
     def of(cls, centers: Array, term: int = SQUARES) -> "Columns":
-        table = np.zeros((centers.shape[1], padded(len(centers), SPAN)))
-        table[:, : len(centers)] = centers.T
+        k, spans = len(centers), -(-len(centers) // SPAN)
+        table = _aligned((spans * centers.shape[1], SPAN), np.dtype(np.float64))
+        table = table.reshape(spans, -1, SPAN)
+        table[-1] = 0
+        for span, first in zip(table, range(0, k, SPAN), strict=True):
+            span[:, : k - first] = centers[first : first + SPAN].T
         if term == SQUARES:
-            return cls(table, np.einsum("ij,ij->j", table, table), len(centers), term)
-        terms = table != 0 if term == MISMATCHES else np.abs(table)
-        return cls(table, terms.sum(axis=0, dtype=np.float64), len(centers), term)
+            lengths = np.einsum("sij,sij->sj", table, table).ravel()
+        else:
+            terms = table != 0 if term == MISMATCHES else np.abs(table)
+            lengths = terms.sum(axis=1, dtype=np.float64).ravel()
+        lengths[k:] = np.inf
+        return cls(table, lengths, k, term)
 
     def distances(self, rows: SparseRows) -> Floats:
-        """Rows by centers, with the padding."""
+        """Centers by rows."""
         out = np.empty((len(rows), len(self.lengths)))
-        sparse_distances(*_buffers(rows), self.table, self.lengths, self.term, out)
-        return out
+        sparse_distances(_entries(rows), self.table, self.lengths, self.term, out)
+        return out[:, : self.k].T
+
+    def nearest(self, rows: SparseRows) -> tuple[Array, Floats]:
+        labels, losses = np.zeros(len(rows), np.int32), np.full(len(rows), np.inf)
+        sparse_nearest(_entries(rows), self.table, self.lengths, np.empty(SPAN), labels, losses)
+        return labels, losses
 
 
 @dataclass(eq=False)
@@ -109,14 +126,14 @@ class SparseSpace(Space[SparseAim, SparseSummary]):
 
     def label(self, block: Block, aim: SparseAim) -> tuple[Array, Floats]:
         if block.scratch is None or block.scratch[0] is not aim:
-            labels, losses = map(np.concatenate, zip(*_nearest(block, aim.columns), strict=True))
+            labels, losses = aim.columns.nearest(block.rows)
             if not np.isfinite(losses).all():
                 self.check(block)
-            block.scratch = aim, labels.astype(np.int32), losses
+            block.scratch = aim, labels, losses
         return block.scratch[1], block.scratch[2]
 
     def losses(self, rows: SparseRows, centers: Array) -> Array:
-        return Columns.of(centers).distances(rows)[:, : len(centers)].T
+        return Columns.of(centers).distances(rows)
 
     def lookalikes(self, sample: Block, rng: np.random.Generator) -> list[SparseRows]:
         return [shuffled_entries(sample.rows, sample.weights, rng)]
@@ -134,18 +151,9 @@ class SparseSpace(Space[SparseAim, SparseSummary]):
             )
 
 
-def _nearest(block: Block, columns: Columns) -> Iterator[tuple[Array, Floats]]:
-    length = _CACHED_LOSSES // len(columns.lengths) + 16
-    for start in range(0, len(block) or 1, length):
-        losses = columns.distances(block.rows[start : start + length])
-        losses[:, columns.k :] = np.inf
-        labels = losses.argmin(axis=1)
-        yield labels, losses[np.arange(len(labels)), labels]
-
-
 def _add(rows: SparseRows, weights: Floats, labels: Array, sums: Floats) -> None:
-    add_sparse_rows(*_buffers(rows), read_only(weights), labels, sums)
+    add_sparse_rows(_entries(rows), read_only(weights), labels, sums)
 
 
-def _buffers(rows: SparseRows) -> tuple[Array, Array, Array]:
-    return read_only(rows.starts), read_only(rows.indices), read_only(rows.values)
+def _entries(rows: SparseRows) -> Entries:
+    return Entries(read_only(rows.starts), read_only(rows.indices), read_only(rows.values))
