@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kentroid.block import Array, Block
-from kentroid.kernels.sampling import removal_costs
+from kentroid.kernels.runners import removal_costs
 from kentroid.search.refine import LloydRefiner
 from kentroid.search.seeding import pick_rows
 from kentroid.spaces.base import Partition, Space

@@ -7,7 +7,7 @@ import numpy as np
 
 from kentroid.block import Array, Block
 from kentroid.engines.local import LocalDataset
-from kentroid.kernels.sampling import rank_two
+from kentroid.kernels.runners import rank_two
 from kentroid.search.lloyd import State, lloyd
 from kentroid.spaces.base import Partition, Space
 

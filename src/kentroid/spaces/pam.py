@@ -15,7 +15,7 @@ import numpy as np
 from kentroid.block import Array, Block, Floats, Rows, read_only
 from kentroid.kernels import medoids as kernels
 from kentroid.kernels.medoids import Medoids, Ranking
-from kentroid.kernels.sampling import rank_two
+from kentroid.kernels.runners import rank_two
 from kentroid.kernels.vector import MASK
 from kentroid.spaces.base import Partition
 from kentroid.spaces.metrics import Metric

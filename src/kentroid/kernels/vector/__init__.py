@@ -1,0 +1,76 @@
+"""Explicit SIMD for Numba: a vector type of any lane count, and its operations.
+
+Everything lowers to portable LLVM, which splits a long vector over several registers.
+Arithmetic and comparison operators work lane by lane, and broadcast a scalar on their right.
+"""
+
+from kentroid.kernels.vector.arithmetic import (
+    absolute,
+    add_matches,
+    add_products,
+    byte_sums,
+    holds_floats,
+    maximum,
+    minimum,
+    multiply_add,
+    round_to_pairs,
+    sqrt,
+)
+from kentroid.kernels.vector.lanes import (
+    bits,
+    broadcast,
+    convert,
+    low_bits,
+    next_bit,
+    reinterpret,
+    total,
+    where,
+    zeros_like,
+)
+from kentroid.kernels.vector.llvm import DOUBLES, LANES, MASK, Vector
+from kentroid.kernels.vector.memory import (
+    add_to,
+    gather,
+    item,
+    load,
+    load_first,
+    prefetch,
+    scatter,
+    store,
+    transpose,
+)
+
+__all__ = [
+    "DOUBLES",
+    "LANES",
+    "MASK",
+    "Vector",
+    "absolute",
+    "add_matches",
+    "add_products",
+    "add_to",
+    "bits",
+    "broadcast",
+    "byte_sums",
+    "convert",
+    "gather",
+    "holds_floats",
+    "item",
+    "load",
+    "load_first",
+    "low_bits",
+    "maximum",
+    "minimum",
+    "multiply_add",
+    "next_bit",
+    "prefetch",
+    "reinterpret",
+    "round_to_pairs",
+    "scatter",
+    "sqrt",
+    "store",
+    "total",
+    "transpose",
+    "where",
+    "zeros_like",
+]
