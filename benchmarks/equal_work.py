@@ -38,26 +38,34 @@ def faiss_kmeans(rows, start, iterations):
     return model
 
 
+def sides(rows, start, iterations):
+    runs = {
+        "kentroid": partial(estimator, kentroid.KMeans, rows, start, iterations),
+        "scikit-learn": partial(estimator, sklearn.cluster.KMeans, rows, start, iterations),
+        "intelex": partial(estimator, sklearnex.cluster.KMeans, rows, start, iterations),
+        "faiss": partial(faiss_kmeans, rows, start, iterations),
+    }
+    return {side: run for side, run in runs.items() if side != "faiss" or rows.dtype == np.float32}
+
+
 def compare(name, rows, k, iterations, rounds):
     """Print one line, and return how many times faster than the fastest peer kentroid is."""
     start = inputs.distinct_rows(rows, k)
-    ours = partial(estimator, kentroid.KMeans, rows, start, iterations)
+    for warm_up in sides(rows[: 40 * k], start, 2).values():
+        warm_up()
     # faiss never stops early, so it is told how many iterations the fit needs.
-    work = rows, start, ours().n_iter_
-    runs = {
-        "kentroid": ours,
-        "scikit-learn": partial(estimator, sklearn.cluster.KMeans, *work),
-        "intelex": partial(estimator, sklearnex.cluster.KMeans, *work),
-    }
-    if rows.dtype == np.float32:
-        runs["faiss"] = partial(faiss_kmeans, *work)
-    seconds, fits = race(runs, rounds)
+    iterations = estimator(kentroid.KMeans, rows, start, iterations).n_iter_
+    runs = sides(rows, start, iterations)
+    seconds, fits = race(runs, 1, warm=False)
+    fastest = min(list(seconds)[1:], key=seconds.get)
+    close = [side for side in runs if seconds[side] < 1.2 * seconds[fastest] or side == "kentroid"]
+    seconds |= race({side: runs[side] for side in close}, rounds, warm=False)[0]
     costs = [
         squared_error(rows, fits[side].cluster_centers_) for side in ("kentroid", "scikit-learn")
     ]
     times = [duration(seconds[side]) if side in seconds else "" for side in SIDES]
     speedup = min(list(seconds.values())[1:]) / seconds["kentroid"]
-    row(name, k, work[2], *times, f"{speedup:.1f}x", f"{costs[0] / costs[1]:.4f}")
+    row(name, k, iterations, *times, f"{speedup:.1f}x", f"{costs[0] / costs[1]:.4f}")
     return speedup
 
 

@@ -30,9 +30,9 @@ class Settings:
         return np.ascontiguousarray(frame, np.float64)
 
 
-def race(runs, rounds=3):
+def race(runs, rounds=3, warm=True):
     """Warm every side, then alternate them. Returns median seconds and last results, by name."""
-    results = {name: run() for name, run in runs.items()}
+    results = {name: run() for name, run in runs.items() if warm}
     seconds = {name: [] for name in runs}
     for _ in range(rounds):
         for name, run in runs.items():

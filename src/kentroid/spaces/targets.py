@@ -113,9 +113,9 @@ def tiles(rows: Array, frame: Frame, targets: Targets) -> Tiles:
         origin=frame.origin.astype(rows.dtype),
         places=np.zeros(CHUNK + 2 * TILE, np.uint32),
         staged=Staged(staged, np.empty(CHUNK, np.float32), np.empty(CHUNK, np.float32)),
-        raw=_aligned((0 if frame.int16 else depth, TILE), rows.dtype),
-        words=_aligned((depth, TILE), dtype),
-        scores=_aligned((targets.group_size, TILE), np.dtype(np.float32)),
+        raw=aligned((0 if frame.int16 else depth, TILE), rows.dtype),
+        words=aligned((depth, TILE), dtype),
+        scores=aligned((targets.group_size, TILE), np.dtype(np.float32)),
     )
 
 
@@ -129,7 +129,7 @@ def workspace(rows: Array, frame: Frame, targets: Targets) -> Workspace:
     )
 
 
-def _aligned(shape: tuple[int, int], dtype: np.dtype) -> Array:
+def aligned(shape: tuple[int, int], dtype: np.dtype) -> Array:
     """A buffer that starts on a cache line, so that no vector straddles two."""
     spare = np.empty(shape[0] * shape[1] * dtype.itemsize + 64, np.uint8)
     return np.ndarray(shape, dtype, spare, -spare.__array_interface__["data"][0] % 64)
