@@ -6,7 +6,19 @@ from pathlib import Path
 
 from benchmarks.harness import Settings
 
-DEFAULT = ["equal_work", "categories", "real_tables", "choosing_k", "medoids"]
+DEFAULT = [
+    "equal_work",
+    "overheads",
+    "defaults",
+    "quality",
+    "colony",
+    "categories",
+    "category_quality",
+    "real_tables",
+    "choosing_k",
+    "medoids",
+    "embeddings",
+]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", default=DEFAULT, help=f"default: {' '.join(DEFAULT)}")

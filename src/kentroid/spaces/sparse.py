@@ -20,7 +20,7 @@ from kentroid.spaces.base import Aim, Space, Summary, totals_by_label
 from kentroid.spaces.euclidean import LARGEST_VALUE
 from kentroid.spaces.lookalikes import shuffled_entries
 from kentroid.spaces.ragged import SparseRows
-from kentroid.spaces.targets import _aligned
+from kentroid.spaces.targets import aligned
 
 
 class Columns(NamedTuple):
@@ -35,7 +35,7 @@ class Columns(NamedTuple):
     @classmethod
     def of(cls, centers: Array, term: int = SQUARES) -> "Columns":
         k, spans = len(centers), -(-len(centers) // SPAN)
-        table = _aligned((spans * centers.shape[1], SPAN), np.dtype(np.float64))
+        table = aligned((spans * centers.shape[1], SPAN), np.dtype(np.float64))
         table = table.reshape(spans, -1, SPAN)
         table[-1] = 0
         for span, first in zip(table, range(0, k, SPAN), strict=True):
