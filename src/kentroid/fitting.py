@@ -16,7 +16,7 @@ from kentroid.checkpoint import Checkpoint
 from kentroid.engines.base import Dataset
 from kentroid.engines.spill import memory_limit
 from kentroid.engines.threads import thread_count
-from kentroid.errors import InputError
+from kentroid.errors import InputError, require_cpu
 from kentroid.explain.study import study
 from kentroid.model import Model, load
 from kentroid.progress import Progress
@@ -65,6 +65,7 @@ def fit(
     threads: int | None = None,
     memory: int | str | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
+    device: str = "cpu",
     describe: Sequence[str] = (),
     progress: bool | str = "auto",
 ) -> Model:
@@ -78,6 +79,7 @@ def fit(
     Any `metric` but euclidean and cosine implies `method="kmedoids"`.
     Columns in `describe` are profiled and not clustered on.
     """
+    require_cpu(device)
     named_weight = weight if isinstance(weight, str) else None
     choices = Choices(columns, ignore, categorical, named_weight, scale, method, describe, metric)
     plan, start = make_plan(

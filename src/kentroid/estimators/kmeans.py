@@ -7,7 +7,7 @@ from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
 from kentroid.block import Array, Block, Rows
-from kentroid.errors import InputError
+from kentroid.errors import InputError, require_cpu
 from kentroid.estimators.base import CenterEstimator
 from kentroid.estimators.rows import numeric_rows
 from kentroid.spaces.base import Space
@@ -99,8 +99,7 @@ class KMeans(CenterEstimator):
     def _learn_rows(self, X: Any) -> tuple[Space[Any, Any], Rows]:
         if self.metric not in ("euclidean", "cosine"):
             raise InputError(f"metric must be 'euclidean' or 'cosine', not {self.metric!r}.")
-        if self.device != "cpu":
-            raise InputError(f"device must be 'cpu', not {self.device!r}.")
+        require_cpu(self.device)
         rows = self._rows(X, reset=True)
         # As in scikit-learn, only float32 data gets float32 centers.
         single = np.all(getattr(X, "dtypes", getattr(X, "dtype", None)) == np.dtype(np.float32))

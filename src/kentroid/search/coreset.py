@@ -38,9 +38,9 @@ def coreset(
 
 
 def _evenly(space: Space[Any, Any], rows: int, block: Block) -> Floats:
-    """Each block's share of the rows, divided by weight. The total weight would take a pass."""
+    """The pilot leaves weights aside, since their total would take a pass of its own."""
     space.check(block)
-    return block.weights * (len(block) / rows / (block.weights.sum() or 1))
+    return (block.weights > 0) / rows
 
 
 def _importance(
