@@ -9,6 +9,8 @@ from pyspark.sql import functions
 import kentroid
 from kentroid import InputError
 
+START = {"body.height": [0, 5, 10], "income": [1, 3, 7], "visits": [1, 5, 9]}
+
 
 def people(rows=3000):
     rng = np.random.default_rng(0)
@@ -42,14 +44,16 @@ def assert_same_model(ours, local):
     assert ours.typical["row"] == local.typical["row"]
 
 
-def cached_rdds(spark):
-    return len(spark.sparkContext._jsc.getPersistentRDDs())
+@pytest.fixture(autouse=True)
+def nothing_stays_cached(spark):
+    yield
+    assert [str(rdd) for rdd in spark.sparkContext._jsc.getPersistentRDDs().values()] == []
 
 
 @pytest.mark.parametrize(
     "options",
     [
-        {"describe": ["town", "share"], "weight": "share", "search": "lloyd"},
+        {"describe": ["town", "share"], "weight": "share", "init": START},
         {"ignore": ["share"]},
         {"method": "kmodes", "columns": ["town", "visits"], "init": "cao", "search": "lloyd"},
     ],
@@ -59,7 +63,6 @@ def test_agrees_with_the_local_engine(spark, options):
     table, options = people(), options | {"max_iter": 2}
     ours = kentroid.fit(spark.createDataFrame(table), 3, **options)
     assert_same_model(ours, kentroid.fit(table, 3, **options))
-    assert cached_rdds(spark) == 0
 
 
 def test_connect_fits_and_labels_and_the_model_travels(connect, tmp_path):
@@ -120,12 +123,11 @@ def test_bad_input_is_named_and_leaves_nothing_behind(spark):
     for data, options, message in [
         (frame, {"weight": "w"}, r"partition \d, row \d: the weight in column 'w' is -1"),
         (frame, {}, "column 'x' is infinite"),
-        (frame.limit(2), {"k": 5}, "5 clusters need at least as many rows"),
+        (frame.where("x < 5"), {"k": 5}, "5 clusters need at least as many rows"),
         (frame.where(functions.lit(False)), {}, "there are no rows"),
         (frame, {"weight": [1, 1, 1]}, "weight must be a column's name"),
         (frame, {"columns": ["y"]}, "there is no column 'y'"),
     ]:
         with pytest.raises(InputError, match=message):
             kentroid.fit(data, **{"k": 2} | options)
-        assert cached_rdds(spark) == 0
     assert spark.conf.get(setting) == before

@@ -16,7 +16,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-from pyspark import TaskContext
+from pyspark import TaskContext, cloudpickle
 from pyspark.errors import PythonException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.functions import shiftright
@@ -178,11 +178,13 @@ def _fetch(records: DataFrame) -> pa.Table:
 
 def _records(frame: DataFrame, work: Callable[[Batches], Iterable[_Record]]) -> DataFrame:
     """A frame of what `work` yields for each partition."""
+    # Connect pickles a frame's function again at each use, and finds its cache by those bytes.
+    frozen = cloudpickle.dumps(work)  # type: ignore[no-untyped-call]
 
     def run(batches: Iterable[pa.RecordBatch]) -> Batches:
         batches = iter(batches)
         try:
-            for record in work(batches):
+            for record in pickle.loads(frozen)(batches):
                 yield from _fragments(*record)
         except InputError as fault:  # Raised here, it would be retried and buried in a trace.
             row = {"key": partition_number() << _PLACE_BITS, "fault": str(fault)}
