@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.block import Array, Block
+from kentroid.block import Array, Block, Floats
 from kentroid.kernels.runners import removal_costs
 from kentroid.search.refine import LloydRefiner
 from kentroid.search.seeding import pick_rows
@@ -49,12 +49,10 @@ class Mover:
 
     def remove(self, partition: Partition, count: int, noise: float = 0.0) -> Partition:
         """Drop the centers that are missed least, up to noise, but not a center and its heir."""
-        costs, heirs = np.zeros(partition.k), np.zeros((2, partition.k), np.int64)
-        gaps = partition.runner_losses - partition.losses
-        removal_costs(partition.labels, partition.runners, gaps, self.sample.weights, costs, heirs)
+        costs, heirs = self._removal_costs(partition)
         if noise:
             costs *= np.exp(self.rng.normal(0, noise, partition.k))
-        order, heir_of = np.argsort(costs, kind="stable").tolist(), heirs[0].tolist()
+        order, heir_of = np.argsort(costs, kind="stable").tolist(), heirs.tolist()
         dropped: set[int] = set()
         spared: set[int] = set()
         for cluster in order:
@@ -63,6 +61,17 @@ class Mover:
                 spared.add(heir_of[cluster])
         kept = np.array([cluster for cluster in range(partition.k) if cluster not in dropped])
         return self._refine(partition, kept, partition.centers[:0], ROUGH)
+
+    def is_beyond_swaps(self, partition: Partition) -> bool:
+        """Whether removing any center would cost far more than splitting any cluster could save."""
+        errors = np.bincount(partition.labels, partition.losses * self.sample.weights)
+        return bool(self._removal_costs(partition)[0].min() > 4 * errors.max())
+
+    def _removal_costs(self, partition: Partition) -> tuple[Floats, Array]:
+        costs, heirs = np.zeros(partition.k), np.zeros((2, partition.k), np.int64)
+        gaps = partition.runner_losses - partition.losses
+        removal_costs(partition.labels, partition.runners, gaps, self.sample.weights, costs, heirs)
+        return costs, heirs[0]
 
     def resize(self, partition: Partition, k: int, noise: float = 0.0) -> Partition:
         while partition.k > k:

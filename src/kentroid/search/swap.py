@@ -19,13 +19,15 @@ def swap(mover: Mover, start: Partition, rows: int) -> tuple[Partition, list[flo
     budget = mover.work + 3e7 + start.work * (4 + min(rows / len(mover.sample), 16) / 2)
     patience = min(2 + start.k // 2, 14)
     # Many moves at once clear the gross faults of a large k. Single ones are left at the end.
-    breadth = start.k // 8
+    breadth, improved = start.k // 8, True
     while best.k > 1 and best.cost > 0 and mover.work < budget:
+        if improved and mover.is_beyond_swaps(best):
+            break
         count = max(breadth, int(mover.rng.integers(1, min(best.k // 2, 3) + 1)))
         trial = mover.split_and_remove(best, count)
-        if trial is best:
+        improved, best = trial is not best, trial
+        if not improved:
             breadth //= 2
-        best = trial
         history.append(best.cost)
         if len(history) > patience and best.cost > history[-patience - 1] * (1 - _WORTHWHILE):
             break
