@@ -54,10 +54,10 @@ def nothing_stays_cached(spark):
     "options",
     [
         {"describe": ["town", "share"], "weight": "share", "init": START},
-        {"ignore": ["share"]},
+        {"weight": "share"},
         {"method": "kmodes", "columns": ["town", "visits"], "init": "cao", "search": "lloyd"},
     ],
-    ids=["weighted kmeans", "frequencies", "kmodes"],
+    ids=["kmeans from a start", "weighted frequencies", "kmodes"],
 )
 def test_agrees_with_the_local_engine(spark, options):
     table, options = people(), options | {"max_iter": 2}

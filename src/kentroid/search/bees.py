@@ -10,6 +10,7 @@ import numpy as np
 from kentroid.block import Array, Block, Floats
 from kentroid.search.colony import Rng, Source
 from kentroid.search.moves import Mover
+from kentroid.search.swap import swap
 from kentroid.spaces.base import Partition, Space
 
 
@@ -22,9 +23,11 @@ class GuidedMoves:
     seed: Callable[[Rng], Array]
     loyalty: ClassVar[float] = 0.3
 
-    def discover(self, rng: Rng) -> list[Source]:
+    def discover(self, place: int, rng: Rng) -> list[Source]:
+        """The first source gets the swap search, which gains fastest if time is short."""
         mover = Mover(self.space, self.sample, rng)
-        return [_source(mover, mover.settle(self.seed(rng)))]
+        start = mover.settle(self.seed(rng))
+        return [_source(mover, start if place else swap(mover, start, len(self.sample))[0])]
 
     def employ(self, source: Source, guide: Source, rng: Rng) -> Source:
         mover, k = Mover(self.space, self.sample, rng), len(source.centers)
@@ -59,7 +62,7 @@ class YuanMoves:
     k: int
     loyalty: ClassVar[float] = 1.0
 
-    def discover(self, rng: Rng) -> list[Source]:
+    def discover(self, place: int, rng: Rng) -> list[Source]:
         """A set of centers from the logistic map, and its opposite in the box."""
         low, high = self._box
         chaos = np.empty((self.k, len(low)))

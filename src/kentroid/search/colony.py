@@ -79,7 +79,7 @@ class Moves(Protocol):
     loyalty: ClassVar[float]
     """The chance that a bee's guide is the best source rather than a random partner."""
 
-    def discover(self, rng: Rng) -> list[Source]:
+    def discover(self, place: int, rng: Rng) -> list[Source]:
         """Candidates for one place among the first sources."""
 
     def employ(self, source: Source, guide: Source, rng: Rng) -> Source: ...
@@ -105,7 +105,9 @@ class Colony:
     def run(self) -> tuple[Array, list[float]]:
         """The best centers ever seen, and the best cost after each cycle."""
         deadline = time.monotonic() + (self.settings.time_limit or np.inf)
-        found = self._fly([self.moves.discover] * self.settings.sources)
+        found = self._fly(
+            [partial(self.moves.discover, place) for place in range(self.settings.sources)]
+        )
         sources = sorted(self._score([s for some in found for s in some]), key=_cost)
         del sources[self.settings.sources :]
         best, history = sources[0], [sources[0].cost]
