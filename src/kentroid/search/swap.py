@@ -17,14 +17,15 @@ def swap(mover: Mover, start: Partition, rows: int) -> tuple[Partition, list[flo
     """The best partition found, and the best cost after each move. The sample stands for `rows`."""
     best, history = start, [start.cost]
     budget = mover.work + 3e7 + start.work * (4 + min(rows / len(mover.sample), 16) / 2)
-    patience = min(2 + start.k // 2, 14)
+    patience = min(max(2 + start.k // 2, 7), 14)
     # Many moves at once clear the gross faults of a large k. Single ones are left at the end.
     breadth, improved = start.k // 8, True
     while best.k > 1 and best.cost > 0 and mover.work < budget:
         if improved and mover.is_beyond_swaps(best):
             break
         count = max(breadth, int(mover.rng.integers(1, min(best.k // 2, 3) + 1)))
-        trial = mover.split_and_remove(best, count)
+        # Among few centers the least missed is usually the new one, which undoes the move.
+        trial = mover.split_and_remove(best, count, noise=max(0.2, 2 / best.k))
         improved, best = trial is not best, trial
         if not improved:
             breadth //= 2
