@@ -74,6 +74,8 @@ class CenterEstimator(
         seed = self.random_state
         if not (seed is None or isinstance(seed, Integral)):
             seed = check_random_state(seed).randint(2**31)
+        if callable(self.init):
+            raise InputError("init cannot be a function; call it, and pass the centers it returns.")
         k, init = self.n_clusters, self._init(rows)
         if k == "auto" and isinstance(init, np.ndarray):
             k = len(init)
