@@ -1,4 +1,5 @@
 import _thread
+import signal
 import threading
 
 import naive
@@ -160,9 +161,11 @@ def test_a_time_limit_or_an_interrupt_ends_an_endless_colony():
     rows = np.random.default_rng(10).random((2000, 2))
     model = KMeans(9, search=BeeColony(cycles=10**9, time_limit=0.05)).fit(rows)
     assert model.inertia_ == pytest.approx(naive.cost(rows, model.cluster_centers_))
+    # A job that a shell starts in the background ignores the signal until it sets a handler.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.1, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
-        KMeans(9, search=BeeColony(cycles=10**9)).fit(rows)
+        KMeans(9, search=BeeColony(cycles=10**9, time_limit=20)).fit(rows)
 
 
 @pytest.mark.parametrize(
