@@ -1,6 +1,5 @@
 """k-modes and k-prototypes, one start each, beside fasterkmodes, kluster-fudge and kmodes."""
 
-import time
 from functools import partial
 
 import FasterKModes
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import kentroid
-from benchmarks.harness import duration, header, race, row
+from benchmarks.harness import duration, header, race, row, timed
 
 K = 10
 CENSUS_SHAPE = 2_458_285, 68
@@ -64,13 +63,6 @@ def klusterfudge(codes):
     return model.decoded_centroids
 
 
-def once(run):
-    """For peers too slow to repeat."""
-    started = time.perf_counter()
-    result = run()
-    return time.perf_counter() - started, result
-
-
 def report(name, seconds, costs):
     """One line a side, with its time as a multiple of the first side's."""
     first = next(iter(seconds.values()))
@@ -90,7 +82,7 @@ def from_codes(name, codes, rounds):
     for side, fit in peers.items():
         if side not in runs:
             fit(codes[:10_000])  # Both compile on first use.
-            seconds[side], modes[side] = once(partial(fit, codes))
+            seconds[side], modes[side] = timed(partial(fit, codes))
     report(name, seconds, {side: cost(codes, modes[side]) for side in modes})
 
 
@@ -101,7 +93,7 @@ def from_strings(name, frame, rounds):
     }
     seconds, modes = race(runs, rounds)
     peer = kmodes.kmodes.KModes(K, n_init=1, random_state=0)
-    seconds["kmodes"], modes["kmodes"] = once(lambda: peer.fit(frame).cluster_centroids_)
+    seconds["kmodes"], modes["kmodes"] = timed(lambda: peer.fit(frame).cluster_centroids_)
     report(name, seconds, {side: cost(frame.to_numpy(), modes[side]) for side in modes})
 
 
@@ -124,7 +116,7 @@ def prototypes(name, frame, rounds):
     seconds, centers = race(runs, rounds)
     peer = kmodes.kprototypes.KPrototypes(K, gamma=1, n_init=1, random_state=0)
     categorical = list(range(width, frame.shape[1]))
-    seconds["kmodes"], centers["kmodes"] = once(
+    seconds["kmodes"], centers["kmodes"] = timed(
         lambda: peer.fit(frame, categorical=categorical).cluster_centroids_
     )
     report(name, seconds, {side: score(centers[side]) for side in centers})

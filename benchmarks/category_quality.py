@@ -7,8 +7,8 @@ import kmodes.kprototypes
 import numpy as np
 
 import kentroid
-from benchmarks.categories import as_codes, cost, fasterkmodes, klusterfudge, once, read
-from benchmarks.harness import duration, header, race, row
+from benchmarks.categories import as_codes, cost, fasterkmodes, klusterfudge, read
+from benchmarks.harness import duration, header, race, row, timed
 
 K, SEEDS = 10, 3
 CATEGORICAL = {"votes": "Class", "soybean_large": "class", "mushroom": "class", "nursery": "class"}
@@ -40,9 +40,9 @@ def prototypes(frame):
     ours = partial(kentroid.KPrototypes, K, gamma=1, categorical=categorical)
     fits = [partial(ours(random_state=seed).fit, rows) for seed in range(SEEDS)]
     peer = kmodes.kprototypes.KPrototypes(K, gamma=1, n_init=10, random_state=0)
-    seconds, best = once(partial(peer.fit, rows, categorical=categorical))
+    seconds, best = timed(partial(peer.fit, rows, categorical=categorical))
     costs = [score(fit().cluster_centers_) for fit in fits]
-    return once(fits[0])[0], seconds / 10, np.mean(costs), score(best.cluster_centroids_)
+    return timed(fits[0])[0], seconds / 10, np.mean(costs), score(best.cluster_centroids_)
 
 
 def run(settings):

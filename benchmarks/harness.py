@@ -30,6 +30,13 @@ class Settings:
         return np.ascontiguousarray(frame, np.float64)
 
 
+def timed(function, *arguments, **options):
+    """The seconds that one call takes, and its result."""
+    started = time.perf_counter()
+    result = function(*arguments, **options)
+    return time.perf_counter() - started, result
+
+
 def race(runs, rounds=3, warm=True):
     """Warm every side, then alternate them. Returns median seconds and last results, by name."""
     results = {name: run() for name, run in runs.items() if warm}
@@ -37,18 +44,16 @@ def race(runs, rounds=3, warm=True):
     for _ in range(rounds):
         for name, run in runs.items():
             time.sleep(_REST)
-            started = time.perf_counter()
-            results[name] = run()
-            seconds[name].append(time.perf_counter() - started)
+            taken, results[name] = timed(run)
+            seconds[name].append(taken)
     return {name: float(np.median(times)) for name, times in seconds.items()}, results
 
 
 def timed_cost(estimator, rows, rest=_REST):
     """The seconds that one fit takes, and the cost of its centers."""
     time.sleep(rest)
-    started = time.perf_counter()
-    estimator.fit(rows)
-    return time.perf_counter() - started, squared_error(rows, estimator.cluster_centers_)
+    seconds, _ = timed(estimator.fit, rows)
+    return seconds, squared_error(rows, estimator.cluster_centers_)
 
 
 def squared_error(rows, centers):

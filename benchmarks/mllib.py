@@ -10,8 +10,8 @@ from pyspark.ml.feature import VectorAssembler
 
 import kentroid
 from benchmarks.commands import blobs
-from benchmarks.harness import duration, header, row, squared_error
-from benchmarks.spark_jobs import session, timed, write_parquet
+from benchmarks.harness import duration, header, row, squared_error, timed
+from benchmarks.spark_jobs import session, write_parquet
 
 
 def ours(frame, k, **options):

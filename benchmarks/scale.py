@@ -16,8 +16,8 @@ from matplotlib.figure import Figure
 import kentroid
 from benchmarks import commands
 from benchmarks.commands import blobs, census, write_csv
-from benchmarks.harness import duration, header, race, row
-from benchmarks.spark_jobs import session, timed, write_parquet
+from benchmarks.harness import duration, header, race, row, timed
+from benchmarks.spark_jobs import session, write_parquet
 
 SIZES = (1, 2, 4, 8)
 IDEAL = {"color": "gray", "linestyle": "--", "label": "Ideal"}

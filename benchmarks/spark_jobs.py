@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 import warnings
 
 import numpy as np
@@ -35,9 +34,3 @@ def write_parquet(folder, rows, parts=8):
         table = pa.table({f"c{i}": column for i, column in enumerate(part.T)})
         pyarrow.parquet.write_table(table, folder / f"{number}.parquet", use_dictionary=False)
     return str(folder)
-
-
-def timed(function, *arguments, **options):
-    started = time.perf_counter()
-    result = function(*arguments, **options)
-    return time.perf_counter() - started, result
