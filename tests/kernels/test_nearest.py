@@ -13,7 +13,7 @@ from kentroid.spaces.euclidean import EuclideanSpace
 SPACE = EuclideanSpace()
 DTYPES = [np.float32, np.float64]
 # Columns and k: float32 and int16 scores, each with one group of centers and with several,
-# and last with the centers in lanes.
+# and last with rows that are scored as they lie.
 SHAPES = [(1, 3), (2, 1), (7, 11), (17, 47), (3, 900), (24, 48), (33, 170), (128, 9), (131, 203)]
 
 

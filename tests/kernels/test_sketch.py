@@ -30,7 +30,10 @@ def test_the_bounds_hold_and_rule_out_most_groups(dtype, noise, unit, offset):
     aim = SPACE.aim(centers)
     targets, bounds = aim.targets, open_bounds(ROWS, aim.targets)
     aim.sketcher.prime(aim.frame.readable(rows), aim.frame, targets, bounds)
-    distances = np.sqrt(naive.losses(rows[:512], centers[targets.numbers])) * targets.scale
+    distances = (
+        np.sqrt(naive.losses(rows[: bounds.lower.shape[2]], centers[targets.numbers]))
+        * targets.scale
+    )
     nearest = np.minimum.reduceat(distances, np.arange(0, K, targets.group_size), axis=1).T
     assert (bounds.lower[0] <= nearest).all()
     assert (bounds.lower[0] > nearest.min(axis=0)).mean() > 0.7

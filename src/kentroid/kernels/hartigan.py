@@ -131,9 +131,7 @@ def settle(
         gained += gain
         if sweep and gain <= tolerance * gained:
             break
-        stage_centers(
-            targets.exact, origin, targets.scale, targets.slack, targets.staged, targets.turned
-        )
+        stage_centers(targets.exact, origin, targets.scale, targets.slack, targets.staged)
     return _cost(rows, weights, members, clusters.moved, targets.exact), sweep + 1, scans, weighings
 
 

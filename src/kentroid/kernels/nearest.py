@@ -3,7 +3,7 @@
 Centers come in groups. Each row keeps an upper bound on the distance to its own center, and for
 each group a lower bound on the distances to the others (Yinyang; with one group, Hamerly). Only
 where the bounds cross is a group scored, and only where scores come within their error of each
-other is a distance measured exactly. Bounds are float32, in the frame's scale, rounded outward.
+other is a distance measured exactly.
 """
 
 from typing import NamedTuple
@@ -11,20 +11,36 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.block import Array
+from kentroid.kernels.bounds import (
+    FARTHEST,
+    UNDERFLOW,
+    UP,
+    Bounds,
+    above,
+    below,
+    blur_of,
+    bound_groups,
+    chunk_bounds,
+    length_of,
+    no_leaders,
+)
 from kentroid.kernels.compiler import kernel, step
+from kentroid.kernels.drift import loosen
 from kentroid.kernels.keys import key_center, key_distance, rank_scores
+from kentroid.kernels.products import PANEL
 from kentroid.kernels.rowwise import exact_loss, prefetch_row
 from kentroid.kernels.scores import (
-    CHUNK,
     Targets,
     Tiles,
     score_listed,
     score_own,
+    score_turned,
     select,
     stage_listed,
     tiles_from,
+    turn_listed,
 )
-from kentroid.kernels.staging import SHORTEST, TILE
+from kentroid.kernels.staging import TILE
 from kentroid.kernels.vector import (
     Vector,
     absolute,
@@ -42,20 +58,9 @@ from kentroid.kernels.vector import (
     scatter,
     sqrt,
     store,
+    total,
+    where,
 )
-
-_UP, _DOWN = np.float32(1 + 2**-21), np.float32(1 - 2**-21)
-UNDERFLOW = np.float32(2**-100)
-FARTHEST = np.float32(2**62)
-
-
-class Bounds(NamedTuple):
-    """What a block remembers between passes."""
-
-    slots: Array
-    upper: Array
-    lower: Array
-    """Chunks by groups by rows."""
 
 
 class Workspace(NamedTuple):
@@ -73,25 +78,16 @@ class Workspace(NamedTuple):
 
 
 @kernel
-def measure_drift(old: Array, targets: Targets) -> None:
-    """How far each center has moved, and the farthest in each group."""
-    for slot in range(len(old)):
-        drift = _above(exact_loss(old, slot, targets.exact, slot), targets.scale)
-        group = slot // targets.group_size
-        targets.drift[slot] = drift
-        targets.group_drift[group] = max(targets.group_drift[group], drift)
-
-
-@kernel
-def assign(rows: Array, targets: Targets, bounds: Bounds, buffers: Workspace) -> tuple[bool, int]:
+def assign(
+    rows: Array, targets: Targets, surroundings: Array, bounds: Bounds, buffers: Workspace
+) -> tuple[bool, int]:
     """Bring the slots up to date. Returns whether all distances are finite, and the rows read."""
     finite, read, groups = True, 0, len(targets.group_drift)
-    for start in range(0, len(rows), CHUNK):
-        chunk = rows[start : start + CHUNK]
-        local = Bounds(bounds.slots[start:], bounds.upper[start:], bounds.lower[start // CHUNK])
+    for start in range(0, len(rows), bounds.lower.shape[2]):
+        chunk, local = rows[start : start + bounds.lower.shape[2]], chunk_bounds(bounds, start)
         tiles, least, floor, nearest, ranges = buffers
         work = Workspace(tiles_from(tiles, start, len(rows)), least, floor, nearest, ranges)
-        _loosen(targets, local, len(chunk), least)
+        loosen(targets, surroundings, local, len(chunk), least)
         count = select(least, local.upper, len(chunk), tiles.places)
         read += count
         stage_listed(chunk, count, targets.scale, work.tiles)
@@ -99,6 +95,8 @@ def assign(rows: Array, targets: Targets, bounds: Bounds, buffers: Workspace) ->
             _tighten(chunk, targets, local, count, work)
         elif groups > 1:
             _tighten_rounded(targets, local, count, work)
+            if targets.lengthwise and _is_crowded(local, len(chunk), chunk.shape[1]):
+                _bound_afresh(chunk, targets, local, work)
         for group in range(groups):
             if groups > 1:
                 count = select(local.lower[group], local.upper, len(chunk), tiles.places)
@@ -114,20 +112,6 @@ def number_rows(slots: Array, numbers: Array, labels: Array) -> None:
 
 
 @step
-def _loosen(targets: Targets, bounds: Bounds, size: int, least: Array) -> None:
-    """Widen the bounds by as much as the centers have moved."""
-    for row in range(0, size, TILE):
-        moved = gather(targets.drift, load(bounds.slots, row, TILE))
-        store(bounds.upper, row, (load(bounds.upper, row, TILE) + moved) * _UP)
-        lowest = broadcast(FARTHEST, TILE)
-        for group in range(len(bounds.lower)):
-            lower = (load(bounds.lower, (group, row), TILE) - targets.group_drift[group]) * _DOWN
-            store(bounds.lower, (group, row), lower)
-            lowest = minimum(lower, lowest)
-        store(least, row, lowest)
-
-
-@step
 def _tighten(rows: Array, targets: Targets, bounds: Bounds, count: int, work: Workspace) -> None:
     """Measure the listed rows against their own centers. A row that has none keeps its bounds."""
     for place, row in enumerate(work.tiles.places[:count]):
@@ -135,8 +119,8 @@ def _tighten(rows: Array, targets: Targets, bounds: Bounds, count: int, work: Wo
         work.floor[row] = FARTHEST
         if bounds.upper[row] < np.inf:
             loss = exact_loss(rows, row, targets.exact, bounds.slots[row])
-            bounds.upper[row] = _above(loss, targets.scale)
-            work.floor[row] = _below(loss, targets.scale)
+            bounds.upper[row] = above(loss, targets.scale)
+            work.floor[row] = below(loss, targets.scale)
 
 
 @step
@@ -148,6 +132,43 @@ def _tighten_rounded(targets: Targets, bounds: Bounds, count: int, work: Workspa
         _, near, far, _ = _ranges(targets, gather(bounds.slots, places), 1, norms, work)
         scatter(bounds.upper, places, minimum(far, gather(bounds.upper, places)))
         scatter(work.floor, places, near)
+
+
+@step
+def _is_crowded(bounds: Bounds, size: int, width: int) -> bool:
+    """Whether so many bounds cross that scoring every group, with the rows in lanes, is quicker."""
+    crossed, tried = broadcast(np.float32(0), TILE), 0
+    for row in range(0, size, 8 * TILE):
+        upper, tried = load(bounds.upper, row, TILE), tried + TILE * len(bounds.lower)
+        for group in range(len(bounds.lower)):
+            crossed = where(load(bounds.lower, (group, row), TILE) <= upper, crossed + 1, crossed)
+    return bool(total(crossed) * (width + 200) > tried * width)
+
+
+@step
+def _bound_afresh(rows: Array, targets: Targets, bounds: Bounds, work: Workspace) -> None:
+    """Score every group, and put each row with its likeliest center."""
+    k, span, tiles = len(targets.numbers), PANEL * targets.group_size, work.tiles
+    bounds.upper[: len(rows)] = np.inf
+    count = select(work.least, bounds.upper, len(rows), tiles.places)
+    stage_listed(rows, count, targets.scale, tiles)
+    for first in range(0, count, TILE):
+        (norms, units), leaders = turn_listed(rows, first, targets, tiles), no_leaders()
+        for slot in range(0, k, span):
+            stop = min(slot + span, k)
+            score_turned(targets, slot, stop - slot, units, tiles)
+            leaders = bound_groups(
+                tiles.scores,
+                (slot, stop),
+                norms,
+                targets.slack,
+                targets,
+                bounds.lower,
+                first,
+                leaders,
+            )
+        store(bounds.slots, first, leaders[1])
+    _tighten_rounded(targets, bounds, count, work)
 
 
 @step
@@ -196,26 +217,15 @@ def _ranges(
     near, far = minimum(key_distance(best, targets.mask), FARTHEST), minimum(sqrt(most), np.inf)
     others = minimum(key_distance(second, targets.mask), FARTHEST)
     if not holds_floats(targets.staged.words):
-        length = sqrt(norms) + 2 * SHORTEST
-        blur = _blur(targets, length, far)
+        length = length_of(norms)
+        blur = blur_of(targets, length, far)
         near, far = maximum(near - blur, 0), far + blur
-        others = maximum(others - _blur(targets, length, others), 0)
+        others = maximum(others - blur_of(targets, length, others), 0)
         store(work.ranges, (4, 0), blur)
     store(work.nearest, 0, nearest)
     for line, values in enumerate((near, far, others, base)):
         store(work.ranges, (line, 0), values)
     return nearest, near, far, others
-
-
-@step
-def _blur(targets: Targets, length: Vector, distance: Vector) -> Vector:
-    """How much rounding can change a distance, by the row's part and the center's.
-
-    A far row's part is limited by its true norm, and a remote center's by the distance.
-    """
-    lengths = minimum(length, 2 * targets.longest) + minimum(length + distance, targets.longest)
-    in_the_norm = length * ((targets.depth / 4 + 9) * 2.0**-24)
-    return minimum(lengths * targets.blur + in_the_norm, FARTHEST)
 
 
 @step
@@ -242,7 +252,7 @@ def _recheck(
     holder = winner = int(np.int64(bounds.slots[row]))
     held = least = exact_loss(rows, row, targets.exact, holder)
     far, base, blur = work.ranges[1, lane], work.ranges[3, lane], work.ranges[4, lane]
-    reach = (min(np.float64(far), _above(held, targets.scale)) + blur) ** 2
+    reach = (min(np.float64(far), above(held, targets.scale)) + blur) ** 2
     runner_up, unmeasured = np.inf, FARTHEST * FARTHEST
     first = group * targets.group_size
     for slot in range(first, min(first + targets.group_size, len(targets.numbers))):
@@ -256,12 +266,12 @@ def _recheck(
         if loss < least or (loss == least and targets.numbers[slot] < targets.numbers[winner]):
             loss, least, winner = (np.inf if winner == holder else least), loss, slot
         runner_up = min(runner_up, loss)
-    beyond = _below(float(unmeasured), 1 - targets.blur) - blur * _UP
-    bounds.lower[group, row] = min(_below(runner_up, targets.scale), beyond)
+    beyond = below(float(unmeasured), 1 - targets.blur) - blur * UP
+    bounds.lower[group, row] = min(below(runner_up, targets.scale), beyond)
     if winner != holder:
-        _release(targets, bounds, row, _below(held, targets.scale))
+        _release(targets, bounds, row, below(held, targets.scale))
     bounds.slots[row] = winner
-    bounds.upper[row], work.floor[row] = _above(least, targets.scale), _below(least, targets.scale)
+    bounds.upper[row], work.floor[row] = above(least, targets.scale), below(least, targets.scale)
     return bool(least < np.inf)
 
 
@@ -270,15 +280,3 @@ def _release(targets: Targets, bounds: Bounds, row: int, distance: float) -> Non
     """Count the row's center among the others of its group."""
     group = bounds.slots[row] // np.uint32(targets.group_size)
     bounds.lower[group, row] = min(bounds.lower[group, row], distance)
-
-
-@step
-def _above(loss: float, scale: float) -> float:
-    distance = np.sqrt(loss) * scale * _UP + UNDERFLOW
-    return float(distance if distance < FARTHEST else np.inf)
-
-
-@step
-def _below(loss: float, scale: float) -> float:
-    distance = np.sqrt(loss) * scale * _DOWN - UNDERFLOW
-    return float(distance if distance < FARTHEST else FARTHEST)

@@ -12,6 +12,7 @@ from kentroid.kernels.vector import (
     Vector,
     add_products,
     convert,
+    four_totals,
     item,
     lane,
     load,
@@ -21,8 +22,8 @@ from kentroid.kernels.vector import (
 
 PANEL = 5
 """Centers scored together: a tile by a panel fills ten of the sixteen AVX2 registers."""
-STACK = 8
-"""Rows scored together where it is the centers that are in lanes."""
+STACK = 4
+"""Rows scored together where they are not turned into lanes."""
 
 
 @step
@@ -40,20 +41,20 @@ def dot_panel(tile: Array, depth: int, words: Array, center: int) -> Any:
 
 
 @step
-def dot_stack(turned: Array, depth: int, words: Array, rows: Vector) -> Any:
-    """A register of centers in lanes, by a stack of rows."""
-    a = b = c = d = e = f = g = h = zeros_like(turned, LANES)
-    for word in range(depth):
-        centers = load(turned, (0, word * LANES), LANES)
-        a = add_products(a, centers, item(words, (lane(rows, 0), word)))
-        b = add_products(b, centers, item(words, (lane(rows, 1), word)))
-        c = add_products(c, centers, item(words, (lane(rows, 2), word)))
-        d = add_products(d, centers, item(words, (lane(rows, 3), word)))
-        e = add_products(e, centers, item(words, (lane(rows, 4), word)))
-        f = add_products(f, centers, item(words, (lane(rows, 5), word)))
-        g = add_products(g, centers, item(words, (lane(rows, 6), word)))
-        h = add_products(h, centers, item(words, (lane(rows, 7), word)))
-    return a, b, c, d, e, f, g, h
+def dot_stack(rows: Array, stack: Vector, centers: Array, center: int) -> tuple[Vector, Vector]:
+    """A stack of rounded rows by a center and the next, along the rows as they lie."""
+    a = b = c = d = e = f = g = h = zeros_like(rows, LANES)
+    for word in range(0, rows.shape[1], LANES):
+        one, next_ = load(centers, (center, word), LANES), load(centers, (center + 1, word), LANES)
+        words = load(rows, (lane(stack, 0), word), LANES)
+        a, e = add_products(a, words, one), add_products(e, words, next_)
+        words = load(rows, (lane(stack, 1), word), LANES)
+        b, f = add_products(b, words, one), add_products(f, words, next_)
+        words = load(rows, (lane(stack, 2), word), LANES)
+        c, g = add_products(c, words, one), add_products(g, words, next_)
+        words = load(rows, (lane(stack, 3), word), LANES)
+        d, h = add_products(d, words, one), add_products(h, words, next_)
+    return four_totals(a, b, c, d), four_totals(e, f, g, h)
 
 
 @step

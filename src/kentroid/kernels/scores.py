@@ -14,28 +14,24 @@ from kentroid.kernels.products import PANEL, STACK, dot_pair, dot_panel, dot_sta
 from kentroid.kernels.rowwise import prefetch_row
 from kentroid.kernels.staging import TILE, Staged, frame_tile, stage_row
 from kentroid.kernels.vector import (
-    LANES,
     MASK,
     Vector,
     bits,
     broadcast,
     convert,
-    count_up,
     gather,
     holds_floats,
     item,
     load,
     low_bits,
-    minimum,
     next_bit,
-    reinterpret,
     store,
     transpose,
     where,
 )
 
 CHUNK = 512
-"""Rows staged together: they stay in cache while every group is scored."""
+"""The most rows staged together: they stay in cache while every group is scored."""
 
 
 class Targets(NamedTuple):
@@ -45,8 +41,8 @@ class Targets(NamedTuple):
     numbers: Array
     """The cluster number in each slot, which decides ties."""
     staged: Staged
-    turned: Array
-    """Small groups of wide centers, one to a lane. Otherwise empty."""
+    lengthwise: bool
+    """Whether a group has too few centers to pay for turning the rows into lanes."""
     scale: float
     slack: float
     blur: float
@@ -74,8 +70,6 @@ class Tiles(NamedTuple):
     raw: Array
     """A tile in the rows' precision."""
     words: Array
-    by_row: Array
-    """Scores with the centers in lanes."""
     scores: Array
 
 
@@ -97,12 +91,12 @@ def select(lower: Array, upper: Array, size: int, places: Array) -> int:
 @step
 def tiles_from(tiles: Tiles, start: int, size: int) -> Tiles:
     """The buffers for the chunk at `start`. Rounded rows are kept if there is room for all."""
-    origin, places, staged, raw, tile, by_row, scores = tiles
+    origin, places, staged, raw, tile, scores = tiles
     if len(staged.units) < size:
         staged.units[:], start = 0, 0
     words, norms, units, unrounded, framed = staged
     staged = Staged(words[start:], norms[start:], units[start:], unrounded[start:], framed)
-    return Tiles(origin, places, staged, raw, tile, by_row, scores)
+    return Tiles(origin, places, staged, raw, tile, scores)
 
 
 @step
@@ -142,27 +136,31 @@ def score_listed(
     rows: Array, first: int, listed: int, targets: Targets, slot: int, count: int, tiles: Tiles
 ) -> Vector:
     """Store |c|² - 2 x·c for a tile of the listed rows and `count` centers. Returns each |x|²."""
-    if holds_floats(tiles.words) or not len(targets.turned):
-        return _score_rows_in_lanes(rows, first, targets, slot, count, tiles)
-    return _score_centers_in_lanes(first, min(listed - first, TILE), targets, slot, count, tiles)
+    if not holds_floats(tiles.words) and targets.lengthwise:
+        return _score_lengthwise(first, min(listed - first, TILE), targets, slot, count, tiles)
+    norms, units = turn_listed(rows, first, targets, tiles)
+    score_turned(targets, slot, count, units, tiles)
+    return norms
 
 
 @step
-def _score_rows_in_lanes(
-    rows: Array, first: int, targets: Targets, slot: int, count: int, tiles: Tiles
-) -> Vector:
-    places, centers = load(tiles.places, first, TILE), targets.staged
-    if holds_floats(tiles.words):
-        transpose(rows, places, tiles.raw, targets.depth)
-        if rows.strides[0] > 16:  # Narrower rows share lines, which the hardware fetches ahead.
-            for place in range(first + TILE, first + 2 * TILE):
-                prefetch_row(rows, item(tiles.places, place))
-        norms = units = frame_tile(
-            tiles.raw, targets.depth, tiles.origin, targets.scale, tiles.words
-        )
-    else:
+def turn_listed(rows: Array, first: int, targets: Targets, tiles: Tiles) -> tuple[Vector, Vector]:
+    """Lay a tile of the listed rows in lanes. Returns their norms and, if rounded, their units."""
+    places = load(tiles.places, first, TILE)
+    if not holds_floats(tiles.words):
         transpose(tiles.staged.words, places, tiles.words, tiles.staged.words.shape[1])
-        norms, units = _norms(tiles.staged, places, targets), gather(tiles.staged.units, places)
+        return _norms(tiles.staged, places, targets), gather(tiles.staged.units, places)
+    transpose(rows, places, tiles.raw, targets.depth)
+    if rows.strides[0] > 16:  # Narrower rows share lines, which the hardware fetches ahead.
+        for place in range(first + TILE, first + 2 * TILE):
+            prefetch_row(rows, item(tiles.places, place))
+    norms = frame_tile(tiles.raw, targets.depth, tiles.origin, targets.scale, tiles.words)
+    return norms, norms
+
+
+@step
+def score_turned(targets: Targets, slot: int, count: int, units: Vector, tiles: Tiles) -> None:
+    centers = targets.staged
     for done in range(0, count, PANEL):
         panel = dot_panel(tiles.words, targets.depth, centers.words, slot + done)
         for member in range(PANEL):
@@ -170,27 +168,25 @@ def _score_rows_in_lanes(
             if not holds_floats(tiles.words):
                 dots = dots * units * item(centers.units, center)
             store(tiles.scores, (0, (done + member) * TILE), dots + item(centers.norms, center))
-    return norms
 
 
 @step
-def _score_centers_in_lanes(
+def _score_lengthwise(
     first: int, size: int, targets: Targets, slot: int, count: int, tiles: Tiles
 ) -> Vector:
-    """Turning a few scores into lanes is less work than turning wide rows for each group."""
     rows, centers, places = tiles.staged, targets.staged, load(tiles.places, first, TILE)
     for top in range(0, size, STACK):
         stack = load(tiles.places, first + top, STACK)
-        for done in range(0, count, LANES):
-            turned = targets.turned[np.uint64(slot + done) // np.uint64(LANES)]
-            products = dot_stack(turned, targets.depth, rows.words, stack)
-            for member in range(STACK):
-                store(tiles.by_row, (top + member, done), products[member])
+        units = gather(rows.units, stack)
+        for done in range(0, count, 2):
+            pair = dot_stack(rows.words, stack, centers.words, slot + done)
+            for member in range(2):
+                center = slot + done + member
+                dots = convert(pair[member], np.float32) * units * item(centers.units, center)
+                store(tiles.scores, (done + member, top), dots + item(centers.norms, center))
     # Lanes past `size` repeat the last row, as the list does.
-    transpose(tiles.by_row, minimum(count_up(TILE), size - 1), tiles.scores, targets.group_size)
-    units = gather(rows.units, places)
-    for member in range(count):
-        dots = reinterpret(load(tiles.scores, (0, member * TILE), TILE), np.int32)
-        dots = convert(dots, np.float32) * units * item(centers.units, slot + member)
-        store(tiles.scores, (0, member * TILE), dots + item(centers.norms, slot + member))
+    for top in range(-(-size // STACK) * STACK, TILE, STACK):
+        for member in range(count):
+            last = item(tiles.scores, (member, size - 1))
+            store(tiles.scores, (member, top), broadcast(last, STACK))
     return _norms(rows, places, targets)

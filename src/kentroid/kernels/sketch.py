@@ -6,18 +6,14 @@ x·c is at most p·q + |r||s|, which bounds their distance from below at a fract
 
 from typing import NamedTuple
 
-import numpy as np
-
 from kentroid.block import Array
+from kentroid.kernels.bounds import Bounds, bound_groups, chunk_bounds, no_leaders
 from kentroid.kernels.compiler import kernel, step
-from kentroid.kernels.keys import key_center, key_distance, rank_scores
-from kentroid.kernels.nearest import FARTHEST, UNDERFLOW, Bounds
 from kentroid.kernels.products import PANEL, dot_panel
-from kentroid.kernels.scores import CHUNK, Targets
+from kentroid.kernels.scores import Targets
 from kentroid.kernels.staging import TILE, frame_tile
 from kentroid.kernels.vector import (
     Vector,
-    broadcast,
     count_up,
     item,
     maximum,
@@ -25,7 +21,6 @@ from kentroid.kernels.vector import (
     sqrt,
     store,
     transpose,
-    where,
 )
 
 
@@ -52,24 +47,17 @@ class Buffers(NamedTuple):
 @kernel
 def prime(rows: Array, sketch: Sketch, targets: Targets, bounds: Bounds, buffers: Buffers) -> None:
     """Bound each row's distance to each group, and put the row with its likeliest center."""
-    span = PANEL * targets.group_size
+    k, span = len(targets.numbers), PANEL * targets.group_size
     for first in range(0, len(rows), TILE):
-        norms = _sketch_tile(rows, first, sketch, targets.scale, buffers)
-        base = norms - norms * sketch.slack - UNDERFLOW
-        least, likeliest = broadcast(FARTHEST, TILE), broadcast(np.uint32(0), TILE)
-        for group in range(len(targets.group_drift)):
-            slot = group * targets.group_size
-            count = min(targets.group_size, len(targets.numbers) - slot)
-            if group % PANEL == 0:  # So many groups are whole panels, whatever their size.
-                _score_sketches(sketch, slot, min(span, len(targets.numbers) - slot), buffers)
-            scores = buffers.scores[group % PANEL * targets.group_size :]
-            best, _ = rank_scores(scores, count, base, targets.mask)
-            lower = minimum(key_distance(best, targets.mask), FARTHEST)
-            lower = where(norms < np.inf, lower, broadcast(np.float32(0), TILE))
-            store(bounds.lower, (first // CHUNK, group, first % CHUNK), lower)
-            likeliest = where(lower < least, key_center(best, targets.mask, slot), likeliest)
-            least = minimum(lower, least)
-        store(bounds.slots, first, likeliest)
+        norms, leaders = _sketch_tile(rows, first, sketch, targets.scale, buffers), no_leaders()
+        lower, place = chunk_bounds(bounds, first).lower, first % bounds.lower.shape[2]
+        for slot in range(0, k, span):
+            stop = min(slot + span, k)
+            _score_sketches(sketch, slot, stop - slot, buffers)
+            leaders = bound_groups(
+                buffers.scores, (slot, stop), norms, sketch.slack, targets, lower, place, leaders
+            )
+        store(bounds.slots, first, leaders[1])
 
 
 @step

@@ -17,7 +17,6 @@ from kentroid.kernels.vector import (
     add_products,
     broadcast,
     convert,
-    count_up,
     holds_floats,
     item,
     load,
@@ -25,7 +24,6 @@ from kentroid.kernels.vector import (
     round_to_pairs,
     store,
     total,
-    transpose,
 )
 
 TILE = 2 * LANES
@@ -78,13 +76,31 @@ def _round_row(staged: Staged, place: int) -> None:
 
 
 @kernel
-def stage_centers(
-    centers: Array, origin: Array, scale: float, slack: float, staged: Staged, turned: Array
-) -> None:
-    """Stage centers, and fold in the constants of |c|² - 2 x·c. Their norms become lower bounds.
+def lay_out_centers(
+    centers: Array,
+    numbers: Array,
+    origin: Array,
+    scale: float,
+    slack: float,
+    exact: Array,
+    staged: Staged,
+) -> float:
+    """Put the centers in their slots, exact and staged. Returns the largest unit."""
+    for slot, number in enumerate(numbers):
+        for column in range(0, centers.shape[1], LANES):
+            store(exact, (slot, column), load_padded(centers, number, column))
+    stage_centers(exact, origin, scale, slack, staged)
+    largest = 0.0
+    for unit in staged.units:
+        largest = max(largest, unit)
+    return largest
 
-    If `turned` has room, the centers are also laid out there, one to a lane.
-    """
+
+@step
+def stage_centers(
+    centers: Array, origin: Array, scale: float, slack: float, staged: Staged
+) -> None:
+    """Stage centers, and fold in the constants of |c|² - 2 x·c. Their norms become lower bounds."""
     for center in range(len(centers)):
         stage_row(centers, center, origin, -2 * scale, staged, center)
         staged.norms[center] *= (1 - slack) / 4
@@ -93,10 +109,6 @@ def stage_centers(
             staged.norms[center] = -np.inf
             staged.words[center] = 0
             staged.units[center] = 0
-    if not holds_floats(staged.words):
-        for register in range(len(turned)):
-            members = count_up(LANES) + register * LANES
-            transpose(staged.words, members, turned[register], staged.words.shape[1])
 
 
 @step

@@ -1,7 +1,7 @@
 """Squared Euclidean distance, with means as centers."""
 
-import os
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from kentroid.block import MOST_ARRAY_COLUMNS, Array, Block, Floats, read_only
 from kentroid.errors import InputError
-from kentroid.kernels import nearest, pairwise, rowwise, sums
+from kentroid.kernels import drift, nearest, pairwise, rowwise, sums
+from kentroid.kernels.bounds import Bounds
 from kentroid.kernels.scores import Targets
 from kentroid.spaces.base import Aim, Space, Summary
-from kentroid.spaces.groups import order_in_groups
 from kentroid.spaces.hartigan import Hartigan
 from kentroid.spaces.ledger import open_ledger
 from kentroid.spaces.lookalikes import smooth_shapes
@@ -21,6 +21,7 @@ from kentroid.spaces.targets import Frame, keeping_rows, open_bounds, padded, wo
 
 LARGEST_VALUE = 1e140
 """Sums of squares of such values stay finite."""
+_NOWHERE = np.empty((3, 0), np.float32)
 
 
 def as_rows(array: ArrayLike) -> Array:
@@ -35,25 +36,37 @@ def as_centers(centers: Array) -> Floats:
         raise InputError(
             f"At most {MOST_ARRAY_COLUMNS:,} columns can be clustered; reduce them first."
         )
-    return np.asarray(centers, np.float64)
+    return np.ascontiguousarray(centers, np.float64)
 
 
 @dataclass(eq=False)
 class EuclideanAim(Aim):
     frame: Frame
     targets: Targets
-    follows: bytes | None
+    follows: object
     """The identity of the aim from which drift is measured."""
-    identity: bytes = field(default_factory=lambda: os.urandom(16))
+    identity: object = field(default_factory=object)
     sketcher: Sketcher = field(default_factory=Sketcher)
+
+    def surroundings_for(self, rows: int) -> Array:
+        """What lies around each center, for a block with enough rows to pay for finding out."""
+        k, width = self.centers.shape
+        pays = len(self.targets.group_drift) == 1 and rows > 2048 + k * k * (16 + width) / 32
+        return self._surroundings if pays else _NOWHERE
+
+    @cached_property
+    def _surroundings(self) -> Array:
+        surroundings = np.empty((3, len(self.centers)), np.float32)
+        drift.survey(self.targets, np.empty((2, drift.NEIGHBORS + 1)), surroundings)
+        return surroundings
 
 
 @dataclass(eq=False)
 class _Scratch:
     rows: Array
-    bounds: nearest.Bounds
+    bounds: Bounds
     work: nearest.Workspace
-    aim: bytes | None = None
+    aim: object = None
     summed: bool = False
     ledger: sums.Ledger | None = None
 
@@ -72,10 +85,10 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
             previous = None
         centers = as_centers(centers)
         frame = previous.frame if previous else Frame.around(centers)
-        order = previous.targets.numbers if previous else order_in_groups(centers, frame.group_size)
+        order = previous.targets.numbers if previous else frame.slot_order(centers)
         targets = frame.targets(centers, order)
         if previous:
-            nearest.measure_drift(previous.targets.exact, targets)
+            drift.measure_drift(previous.targets.exact, targets)
         return EuclideanAim(centers, frame, targets, previous.identity if previous else None)
 
     def renumber(self, aim: EuclideanAim, order: Array) -> EuclideanAim:
@@ -95,29 +108,32 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
             count = sums.tally(*assigned, scratch.ledger, places, totals)
         else:
             count = sums.sum_afresh(*assigned, np.empty(len(block), np.int32), places, totals)
-        numbers = aim.targets.numbers
-        return Summary(
-            len(exact), numbers[places >= 0] if count < len(exact) else numbers, totals[:count]
-        )
+        if count < len(exact):
+            return Summary(len(exact), aim.targets.numbers[places >= 0], totals[:count])
+        return Summary(count, aim.targets.numbers, totals)
 
     def _assign(self, block: Block, aim: EuclideanAim) -> _Scratch:
         scratch: _Scratch | None = block.scratch
-        if scratch and scratch.aim == aim.identity:
+        if scratch and scratch.aim is aim.identity:
             return scratch
         block.scratch = None  # Bounds that an error leaves half updated must not be used.
-        targets = aim.targets
-        if not scratch or scratch.aim != aim.follows:
+        targets, surroundings = aim.targets, _NOWHERE
+        if scratch and scratch.aim is aim.follows:
+            surroundings = aim.surroundings_for(len(block))
+        else:
             rows = aim.frame.readable(block.rows)
             bounds = open_bounds(len(rows), targets)
             aim.sketcher.prime(rows, aim.frame, targets, bounds)
             scratch = _Scratch(rows, bounds, workspace(rows, aim.frame, targets))
             if aim.follows:  # These bounds are of the centers as they are now.
                 targets = targets._replace(group_drift=np.zeros_like(targets.group_drift))
-        finite, read = nearest.assign(scratch.rows, targets, scratch.bounds, scratch.work)
+        finite, read = nearest.assign(
+            scratch.rows, targets, surroundings, scratch.bounds, scratch.work
+        )
         if not finite:
             self.check(block)
-        # If bounds spare few rows, and sums need only those that move, keep the rounded rows.
-        if scratch.ledger and read > len(block) / 2:
+        # If bounds spare few rows in a run of passes, keep the rounded rows.
+        if scratch.summed and read > len(block) / 2:
             scratch.work = keeping_rows(scratch.work, len(block), targets)
         scratch.aim, block.scratch = aim.identity, scratch
         return scratch
@@ -129,7 +145,7 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
 
     def shift(self, summary: Summary, old: Array, new: Array) -> float:
         old, new = np.ascontiguousarray(old), np.ascontiguousarray(new)
-        return rowwise.relative_shift(summary.by_cluster(), old, new, np.zeros_like(new[:1]))
+        return rowwise.relative_shift(summary.by_cluster(), old, new, np.zeros((1, new.shape[1])))
 
     def finish(self, centers: Array) -> Array:
         return centers.astype(self.dtype, copy=False)

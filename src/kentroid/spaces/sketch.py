@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.block import Array, Floats
-from kentroid.kernels.nearest import Bounds
+from kentroid.kernels.bounds import Bounds
 from kentroid.kernels.products import PANEL
 from kentroid.kernels.scores import Targets
 from kentroid.kernels.sketch import Buffers, Sketch, prime

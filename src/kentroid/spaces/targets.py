@@ -1,17 +1,23 @@
 """Lays out centers, bounds and buffers for the nearest-center kernel."""
 
 import math
+from ctypes import addressof, c_char
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from kentroid.block import Array, Floats, read_only
-from kentroid.kernels.nearest import Bounds, Workspace
+from kentroid.kernels.bounds import Bounds
+from kentroid.kernels.nearest import Workspace
 from kentroid.kernels.products import PANEL
 from kentroid.kernels.scores import CHUNK, Targets, Tiles
-from kentroid.kernels.staging import INT16_NORM, TILE, Staged, stage_centers
-from kentroid.kernels.vector import LANES
+from kentroid.kernels.staging import INT16_NORM, TILE, Staged, lay_out_centers
+from kentroid.kernels.vector import LANES, MASK
+from kentroid.spaces.groups import order_in_groups
+
+_CACHED = 2**18
+"""Bytes of staged rows that stay in the second-level cache."""
 
 
 def padded(count: int, multiple: int) -> int:
@@ -28,8 +34,6 @@ class Frame:
     """Whether float32 rows can be moved and scaled without widening them."""
     int16: bool
     group_size: int
-    turned: bool = False
-    """Whether centers rather than rows go in the lanes."""
 
     @classmethod
     def around(cls, centers: Floats) -> "Frame":
@@ -43,70 +47,62 @@ class Frame:
         origin = np.zeros(padded(width, LANES))
         origin[:width] = middle.astype(np.float32) if single else middle
         int16 = (width >= 128 and k >= 8) or (width >= 24 and k >= 48)
-        return cls(origin, 2.0**exponent, single, int16, *_grouping(k, width))
+        return cls(origin, 2.0**exponent, single, int16, _group_size(k, width, int16))
 
     def ungrouped(self, k: int) -> "Frame":
         return Frame(self.origin, self.scale, self.single, self.int16, padded(k, PANEL))
+
+    def slot_order(self, centers: Floats) -> Array:
+        """Centers that share a bound should be neighbors, but a fine order does not pay."""
+        return order_in_groups(centers, padded(16, self.group_size))
 
     def readable(self, rows: Array) -> Array:
         """The rows in a precision that this frame can work in."""
         return read_only(rows if self.single else np.asarray(rows, np.float64))
 
     def targets(self, centers: Floats, numbers: Array) -> Targets:
-        k, width = centers.shape
-        exact = np.empty((k, len(self.origin)))
-        exact[numbers.argsort(), :width], exact[:, width:] = centers, 0
-        slack = (32 + 2 * width * (not self.int16)) * 2.0**-24
-        blur = self.int16 * 0.55 * width**0.5 / INT16_NORM
-        depth = -(-width // 2) if self.int16 else width
-        staged = _staged(padded(k, LANES if self.turned else PANEL), depth, self.int16)
-        count, words = staged.words.shape
-        turned = aligned((self.turned * count // LANES, words, LANES), np.int32)
-        stage_centers(exact, self.origin, self.scale, slack, staged, turned)
-        errors = slack, blur, float(staged.units.max()) * INT16_NORM / 2 if self.int16 else 0.0
-        mask = 2 ** (self.group_size - 1).bit_length() - 1
-        drift = np.zeros(k, np.float32), np.zeros(-(-k // self.group_size), np.float32)
-        return Targets(
-            exact,
-            numbers,
-            staged,
-            turned,
-            self.scale,
-            *errors,
-            depth,
-            self.group_size,
-            mask,
-            *drift,
-        )
+        (k, width), int16, size = centers.shape, self.int16, self.group_size
+        slack = (32 + 2 * width * (not int16)) * 2.0**-24
+        blur = int16 * 0.55 * width**0.5 / INT16_NORM
+        depth = -(-width // 2) if int16 else width
+        exact, staged = np.empty((k, len(self.origin))), _staged(k + PANEL, depth, int16)
+        unit = lay_out_centers(centers, numbers, self.origin, self.scale, slack, exact, staged)
+        layout = exact, numbers, staged, int16 and _is_lengthwise(size, width), self.scale
+        errors = slack, blur, unit * INT16_NORM / 2
+        mask = 2 ** (size - 1).bit_length() - 1
+        drift = np.zeros(k, np.float32), np.zeros(-(-k // size), np.float32)
+        return Targets(*layout, *errors, depth, size, mask, *drift)
 
 
 def _staged(count: int, depth: int, int16: bool) -> Staged:
-    words = np.zeros((count, padded(depth, LANES)), np.int32 if int16 else np.float32)
-    framed = np.zeros((1, 2 * words.shape[1]), np.float32) if int16 else words
-    norms, units, unrounded = np.zeros((3, count), np.float32)
-    return Staged(words, norms, units, unrounded, framed)
+    shape, sizes = (count, padded(depth, LANES)), np.zeros((3, count), np.float32)
+    words = aligned(shape, np.int32) if int16 else np.zeros(shape, np.float32)
+    framed = np.zeros((1, 2 * shape[1]), np.float32) if int16 else words
+    return Staged(words, sizes[0], sizes[1], sizes[2], framed)
 
 
-def _grouping(k: int, width: int) -> tuple[int, bool]:
-    """A group size, and whether it calls for the centers in lanes.
-
-    Scoring a group must outweigh keeping its bound, and the bounds must stay small.
-    """
+def _group_size(k: int, width: int, int16: bool) -> int:
+    """Scoring a group must outweigh keeping its bound, and the bounds must stay small."""
     most = 4 + width // 2
-    small = padded(max(3000 // width, -(-k // most)), LANES)
-    if 3 * small <= min(k, width - 1):
-        return small, True
+    small = padded(max(768 // width, -(-k // most)), 2)
+    if int16 and _is_lengthwise(small, width) and 6 * small <= k:
+        return small
     groups = min(k // max(40, 1200 // (width + 4)), most)
-    return padded(-(-k // groups) if groups > 3 else k, PANEL), False
+    return padded(-(-k // groups) if groups > 3 else k, PANEL)
+
+
+def _is_lengthwise(group_size: int, width: int) -> bool:
+    return 5 * group_size <= width
 
 
 def open_bounds(rows: int, targets: Targets) -> Bounds:
     """Bounds that rule nothing out."""
-    chunks = -(-rows // CHUNK)
+    length = min(max(_CACHED // targets.staged.words[0].nbytes // MASK, 2) * MASK, CHUNK)
+    chunks = -(-rows // length)
     return Bounds(
-        slots=np.zeros(chunks * CHUNK, np.uint32),
-        upper=np.full(chunks * CHUNK, np.inf, np.float32),
-        lower=np.zeros((chunks, len(targets.group_drift), CHUNK), np.float32),
+        slots=np.zeros(chunks * length, np.uint32),
+        upper=np.full(chunks * length, np.inf, np.float32),
+        lower=np.zeros((chunks, len(targets.group_drift), length), np.float32),
     )
 
 
@@ -117,9 +113,10 @@ def tiles(rows: Array, frame: Frame, targets: Targets) -> Tiles:
         places=np.zeros(CHUNK + 2 * TILE, np.uint32),
         staged=_staged(min(len(rows), CHUNK) * frame.int16, targets.depth, frame.int16),
         raw=aligned((0 if frame.int16 else depth, TILE), rows.dtype),
-        words=aligned((0 if len(targets.turned) else depth, TILE), dtype),
-        by_row=aligned((TILE if len(targets.turned) else 0, targets.group_size), dtype),
-        scores=aligned((targets.group_size, TILE), np.float32),
+        words=aligned((depth, TILE), dtype),
+        scores=aligned(
+            (targets.group_size * (PANEL if targets.lengthwise else 1), TILE), np.float32
+        ),
     )
 
 
@@ -142,7 +139,5 @@ def keeping_rows(work: Workspace, rows: int, targets: Targets) -> Workspace:
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """A buffer that starts on a cache line, so that no vector straddles two."""
-    if 0 in shape:
-        return np.empty(shape, dtype)
     spare = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
-    return np.ndarray(shape, dtype, spare, -spare.__array_interface__["data"][0] % 64)
+    return np.ndarray(shape, dtype, spare, -addressof(c_char.from_buffer(spare)) % 64)

@@ -1,5 +1,6 @@
 """Making, converting, choosing between and summing the lanes of vectors."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -86,3 +87,21 @@ def total(emit: Emitter, vector: Any) -> Any:
         low, high = (emit.shuffle(vector, vector, range(at, at + half)) for at in (0, half))
         vector = emit.builder.fadd(low, high)
     return emit.builder.extract_element(vector, I32(0))
+
+
+@primitive(lambda first, *others: VectorType(first.dtype, 4))
+def four_totals(emit: Emitter, *vectors: Any) -> Any:
+    """The sums of the lanes of four vectors, by shuffles that stay within 128 bits."""
+    lanes = emit.types[0].lanes
+    add = emit.builder.fadd if isinstance(emit.result.dtype, types.Float) else emit.builder.add
+
+    def fold(left: Any, right: Any, pattern: tuple[int, ...]) -> Any:
+        low = [start + at for start in range(0, lanes, 4) for at in pattern]
+        high = [at + 2 for at in low]
+        return add(emit.shuffle(left, right, low), emit.shuffle(left, right, high))
+
+    a, b, c, d = vectors
+    interleaved = 0, lanes, 1, lanes + 1
+    quads = fold(fold(a, b, interleaved), fold(c, d, interleaved), (0, 1, lanes, lanes + 1))
+    parts = [emit.shuffle(quads, quads, range(at, at + 4)) for at in range(0, lanes, 4)]
+    return reduce(add, parts)
