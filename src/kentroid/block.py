@@ -45,5 +45,5 @@ def block_length(rows: int, width: int) -> int:
 def read_only(array: Array) -> Array:
     """A view for kernels. They take inputs read-only, so one compile serves writable ones too."""
     view = array.view()
-    view.setflags(False)
+    view.setflags(write=False)
     return view

@@ -108,13 +108,15 @@ class Model:
         if self.method.name != "kmedoids":
             return table
         # A medoid is one of the user's rows, so undo the rounding of its encoding.
-        readout = Readout(self.preparation)
-        columns = dict(zip(table.column_names, table.columns, strict=True))
-        for column in self.preparation.numeric:
-            if isinstance(column, Number):
-                missing = column.gapped & (numbers[:, readout.places[column.name]] == column.fill)
-                own = readout.rounded(column, columns[column.name].to_numpy())
-                columns[column.name] = pa.array(own, mask=missing)
+        prepared, columns = (
+            self.preparation,
+            dict(zip(table.column_names, table.columns, strict=True)),
+        )
+        if singles := [column for column in prepared.numeric if isinstance(column, Number)]:
+            encoded = numbers.T[prepared.singles]
+            lines = prepared.scaling.rounded(prepared.scaling.restore(encoded), prepared.dtype)
+            for column, own, cells in zip(singles, lines, encoded, strict=True):
+                columns[column.name] = pa.array(own, mask=column.gapped & (cells == column.fill))
         return pa.table(columns)
 
     @property

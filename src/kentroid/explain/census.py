@@ -136,11 +136,13 @@ class Census:
                 add_lines(totals, lines, read_only(np.ascontiguousarray(values)))
             return totals[:-1]
 
-        restored = self.readout.numbers(block.rows, aside, self.readout.restored)
+        restored = self.readout.numbers(block.rows, aside, self.readout.restored).T
         present = np.isfinite(restored)
-        restored[~present] = 0
+        presence = cluster_weights[touched, None] * np.ones(restored.shape[1])
+        if not present.all():
+            restored[~present], presence = 0, sums(present.astype(np.float64))
         encoded = encoded_of(block.rows).numbers if self.readout.linear else restored[:, :0]
-        parts = [sums(encoded), sums(restored), sums(present.astype(np.float64))]
+        parts = [sums(encoded), sums(restored), presence]
         return Summary(k, touched, np.hstack([*parts, cluster_weights[touched, None]]))
 
 

@@ -10,12 +10,12 @@ import numpy as np
 
 from kentroid.block import Array, Floats, Rows
 from kentroid.explain.profiles import share_gap
-from kentroid.explain.readout import Readout
 from kentroid.tables.columns import Number
 from kentroid.tables.display import number_text, share_text
 from kentroid.tables.methods import encoded_of
 from kentroid.tables.names import listed
 from kentroid.tables.preparation import Preparation
+from kentroid.tables.scaling import Scaling
 
 FEWEST_ROWS = 10
 _QUANTILES = np.array([0, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99])
@@ -84,7 +84,8 @@ class Baseline:
         notes = []
         for place in shifted[:3]:
             column, at = columns[place], (gaps[:, place].argmax(), place)
-            cut = Readout(preparation).rounded(column, column.restore(self.cuts[at][None]))[0]
+            scaling = Scaling([column])
+            cut = scaling.rounded(scaling.restore(self.cuts[at]), preparation.dtype).item()
             now, then, side = above[at], self.above[at], "above"
             if now < then:
                 now, then, side = 1 - now, 1 - then, "at most"
@@ -134,14 +135,17 @@ class Sampler:
 
 
 def _numbers(preparation: Preparation, rows: Rows, count: int) -> Array:
-    places = list(Readout(preparation).places.values())
-    return encoded_of(rows).numbers[:, places] if places else np.empty((count, 0))
+    if not preparation.places:
+        return np.empty((count, 0))
+    numbers: Array = encoded_of(rows).numbers[:, preparation.singles]
+    return numbers
 
 
 def _above(numbers: Array, cuts: Array) -> Floats:
     # The margin keeps a value that was stored in another precision on its own side.
     margins = 1e-6 * (cuts[-1] - cuts[0]) + 1e-7 * np.abs(cuts)
-    return np.array([np.mean(numbers > cut, axis=0) for cut in cuts + margins])
+    counts = [(numbers > cut).sum(axis=0, dtype=np.int32) for cut in cuts + margins]
+    return np.array(counts, np.float64) / len(numbers)
 
 
 def _notable_gaps(new: Array, old: Array, rows: float, old_rows: float, least: float) -> Floats:

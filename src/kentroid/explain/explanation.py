@@ -9,7 +9,6 @@ import pyarrow as pa
 from kentroid.block import Array
 from kentroid.explain.drift import Baseline
 from kentroid.explain.profiles import Feature, Profiles
-from kentroid.explain.readout import Readout
 from kentroid.tables.preparation import Preparation
 
 
@@ -43,7 +42,7 @@ class Explanation:
         picture = fields["picture"].reshape(-1, 3)
         cuts, above = fields["baseline"]
         baseline = Baseline(len(picture), cuts, above, *map(float, fields["far"]))
-        if cuts.shape[1:] != (len(Readout(preparation).places),):
+        if cuts.shape[1:] != (len(preparation.places),):
             raise ValueError
         profiles = Profiles(features, lines[:k], lines[k], lines[k + 1])
         return cls(profiles, pa.table(fields["typical"]), picture, baseline)

@@ -1,6 +1,5 @@
 """Blocks read back in the table's own units."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +11,7 @@ from kentroid.block import Array, Floats, Rows
 from kentroid.tables.columns import Category, Number
 from kentroid.tables.methods import encoded_of
 from kentroid.tables.preparation import Aside, Preparation
+from kentroid.tables.scaling import Scaling
 from kentroid.tables.sequences import Items
 
 
@@ -21,12 +21,6 @@ class Readout:
     coordinates that a reader could name."""
 
     preparation: Preparation
-
-    @cached_property
-    def places(self) -> dict[str, int]:
-        """Where each number lies among the encoded numbers."""
-        pairs = zip(self.preparation.numeric, self.preparation.spans, strict=True)
-        return {column.name: span.start for column, span in pairs if isinstance(column, Number)}
 
     @cached_property
     def linear(self) -> list[Number]:
@@ -49,17 +43,19 @@ class Readout:
         return self.preparation.sequence if isinstance(self.preparation.sequence, Items) else None
 
     def numbers(self, rows: Rows, aside: Aside, columns: list[Number]) -> Floats:
-        """These columns in their original units, with NaN for missing cells."""
-        values = np.empty((len(rows), len(columns)))
+        """These columns in their original units, a line each, with NaN for missing cells."""
         described, gaps = self._opened(aside)
-        for index, column in enumerate(columns):
+        places = [self.preparation.places.get(column.name, 0) for column in columns]
+        if all(column.name in described for column in columns):
+            lines = np.empty((len(columns), len(rows)))
+        else:
+            lines = Scaling(columns).restore(encoded_of(rows).numbers.take(places, axis=1).T)
+        for line, column in zip(lines, columns, strict=True) if described or gaps else ():
             if column.name in described:
-                values[:, index] = described[column.name]
-                continue
-            values[:, index] = column.restore(encoded_of(rows).numbers[:, self.places[column.name]])
-            if column.name in gaps:
-                values[gaps[column.name], index] = np.nan
-        return values
+                line[:] = described[column.name]
+            elif column.name in gaps:
+                line[gaps[column.name]] = np.nan
+        return lines
 
     def codes(self, rows: Rows, aside: Aside) -> Iterator[Array]:
         """The codes of each of `categories`."""
@@ -75,6 +71,8 @@ class Readout:
         used = [column for column in self.preparation.used if isinstance(column, Number | Category)]
         shown = [*self.preparation.described, *used[:most]]
         codes = dict(zip((c.name for c in self.categories), self.codes(rows, aside), strict=True))
+        numeric = [column for column in shown if isinstance(column, Number)]
+        lines = iter(self.rounded(numeric, self.numbers(rows, aside, numeric)))
         cells = {}
         if sequence := self.preparation.sequence:
             cells[sequence.name] = sequence.decode(rows)
@@ -82,21 +80,11 @@ class Readout:
             if isinstance(column, Category):
                 cells[column.name] = column.decode(codes[column.name])
             else:
-                values = self.rounded(column, self.numbers(rows, aside, [column])[:, 0])
-                cells[column.name] = pa.array(values, from_pandas=True)
+                cells[column.name] = pa.array(next(lines), from_pandas=True)
         return cells
 
-    def rounded(self, column: Number, values: Floats) -> Floats:
-        """Drop the digits that encoding blurred, so that a zero comes back as zero."""
-        if column.spread is not None:
-            reach = (abs(column.median) + column.spread) * (1 + abs(column.mean) + column.scale)
-        elif (column.mean, column.scale) != (0, 1):
-            reach = column.scale
-        else:
-            return values
-        blur = np.finfo(self.preparation.dtype).eps * reach + math.ulp(column.mean)
-        digits = -math.ceil(math.log10(8 * blur))
-        return values.round(min(digits, 300)) + 0.0
+    def rounded(self, columns: list[Number], lines: Floats) -> Floats:
+        return Scaling(columns).rounded(lines, self.preparation.dtype)
 
     def _opened(self, aside: Aside) -> tuple[dict[str, Array], dict[str, Array]]:
         described = zip(self.preparation.described, aside.described.T, strict=True)

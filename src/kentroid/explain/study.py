@@ -18,6 +18,7 @@ from kentroid.spaces.base import Aim, Space
 from kentroid.tables.columns import Category
 from kentroid.tables.names import unique_names
 from kentroid.tables.preparation import Preparation
+from kentroid.tables.scaling import Scaling
 from kentroid.tables.sequences import Items
 
 _TYPICAL_COLUMNS = 30
@@ -51,24 +52,24 @@ def _means(readout: Readout, count: Count, sample: Picks) -> Part:
     linear, restored = readout.linear, readout.restored
     totals = count.totals.by_cluster()
     totals = np.vstack([totals, totals.sum(axis=0)])
-    places = [readout.places[column.name] for column in linear]
+    places = [readout.preparation.places[column.name] for column in linear]
     sums, present = np.hsplit(totals[:, -1 - 2 * len(restored) : -1], 2)
     weights = np.hstack([totals[:, [-1] * len(linear)], present])
     means = np.full(weights.shape, np.nan)
     np.divide(np.hstack([totals[:, places], sums]), weights, out=means, where=weights > 0)
-    for index, column in enumerate(linear + restored):
-        values = column.restore(means[:, index]) if index < len(linear) else means[:, index]
-        means[:, index] = readout.rounded(column, values)
+    means.T[: len(linear)] = Scaling(linear).restore(means.T[: len(linear)])
+    means = readout.rounded(linear + restored, means.T).T
     values, overall = means[:-1], means[-1]
 
     # A sample may miss a remote cluster, so the spread is at least that between the clusters.
     between = np.nansum(weights[:-1] * (values - overall) ** 2, axis=0) / weights[-1]
-    gaps = readout.numbers(sample.rows, sample.aside, linear + restored) - overall
-    sampled = np.nansum(gaps**2, axis=0) / np.maximum(np.isfinite(gaps).sum(axis=0), 1)
+    gaps = readout.numbers(sample.rows, sample.aside, linear + restored) - overall[:, None]
+    sampled = np.nansum(gaps**2, axis=1) / np.maximum(np.isfinite(gaps).sum(axis=1), 1)
     spreads = np.sqrt(np.maximum(between, sampled))
     spreads[spreads <= 1e-13 * np.abs(overall)] = 0
     features = [
-        Feature(c.name, False, None, c.name not in readout.places) for c in linear + restored
+        Feature(c.name, False, None, c.name not in readout.preparation.places)
+        for c in linear + restored
     ]
     return features, values, overall, spreads
 

@@ -6,18 +6,20 @@ import numpy as np
 
 from kentroid.block import Array
 from kentroid.kernels.compiler import kernel, step
-from kentroid.kernels.pairwise import STRIP
 from kentroid.kernels.vector import (
     DOUBLES,
+    LANES,
     Vector,
     absolute,
     add_to,
     bits,
     broadcast,
     convert,
+    count_up,
     item,
     load,
     load_first,
+    minimum,
     multiply_add,
     next_bit,
     prefetch,
@@ -32,6 +34,8 @@ from kentroid.kernels.vector import (
 SQUARES, GAPS, MISMATCHES = range(3)
 """What a column adds: its squared difference, its absolute difference, or one if it differs."""
 
+STRIP = 2 * LANES
+"""Dense rows measured together, one to a lane."""
 SPAN = 4 * DOUBLES
 """Centers that a sparse row meets together, one to a lane."""
 _AHEAD = 12
@@ -72,7 +76,6 @@ def _add_columns(
 def dense_distances(
     centers: Array,
     rows: Array,
-    places: Array,
     numbers: int,
     term: int,
     root: bool,
@@ -81,11 +84,11 @@ def dense_distances(
 ) -> None:
     """Fill `out`, centers by rows padded to whole strips. Columns past `numbers` are categories.
 
-    `places` counts the rows, and repeats the last through the padding. `strip` is a buffer.
+    `strip` is a buffer.
     """
     last, width, zero = len(centers) - 1, rows.shape[1], zeros_like(strip, STRIP)
     for start in range(0, len(rows), STRIP):
-        transpose(rows, load(places, start, STRIP), strip, width)
+        transpose(rows, minimum(count_up(STRIP) + start, len(rows) - 1), strip, width)
         for first in range(0, len(centers), 4):
             four = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
             sums = zero, zero, zero, zero

@@ -9,15 +9,16 @@ from numpy.typing import ArrayLike
 
 from kentroid.block import MOST_ARRAY_COLUMNS, Array, Block, Floats, read_only
 from kentroid.errors import InputError
-from kentroid.kernels import drift, nearest, pairwise, rowwise, sums
+from kentroid.kernels import drift, nearest, rowwise, sums
 from kentroid.kernels.bounds import Bounds
 from kentroid.kernels.scores import Targets
 from kentroid.spaces.base import Aim, Space, Summary
 from kentroid.spaces.hartigan import Hartigan
 from kentroid.spaces.ledger import open_ledger
 from kentroid.spaces.lookalikes import smooth_shapes
+from kentroid.spaces.pairwise import dense_sums
 from kentroid.spaces.sketch import Sketcher
-from kentroid.spaces.targets import Frame, keeping_rows, open_bounds, padded, workspace
+from kentroid.spaces.targets import Frame, keeping_rows, open_bounds, workspace
 
 LARGEST_VALUE = 1e140
 """Sums of squares of such values stay finite."""
@@ -168,11 +169,8 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
 
     def losses(self, rows: Array, centers: Array) -> Array:
         single = rows.dtype == np.float32 and _suits_float32(centers)
-        dtype = np.float32 if single else np.float64
-        out = np.empty((len(centers), padded(len(rows), pairwise.STRIP)), dtype)
-        strip = np.empty((rows.shape[1], pairwise.STRIP), dtype)
-        pairwise.squared_distances(centers.astype(dtype), read_only(rows), strip, out)
-        return out[:, : len(rows)]
+        centers = np.ascontiguousarray(centers, np.float32 if single else np.float64)
+        return dense_sums(rows, centers, rows.shape[1])
 
     def refiner(self, sample: Block) -> Hartigan:
         return Hartigan(sample)

@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.block import Array, Block, Floats, Rows, read_only
-from kentroid.kernels.metrics import GAPS, MISMATCHES, SPAN, SQUARES, dense_distances
-from kentroid.kernels.pairwise import STRIP
+from kentroid.block import Array, Block, Floats, Rows
+from kentroid.kernels.metrics import GAPS, MISMATCHES, SPAN, SQUARES
 from kentroid.spaces.euclidean import EuclideanSpace
 from kentroid.spaces.lookalikes import mixed_shapes, shuffled_entries, shuffled_letters
 from kentroid.spaces.mixed import MixedRows
+from kentroid.spaces.pairwise import dense_sums
 from kentroid.spaces.ragged import SparseRows, Strings
 from kentroid.spaces.sparse import Columns, SparseSpace
 from kentroid.spaces.spherical import BLANK, cosine_distance, is_zero, unit_rows
-from kentroid.spaces.targets import padded
 
 
 class Metric(ABC):
@@ -97,7 +96,7 @@ class Vectors(Metric):
             sums = np.sqrt(sums, out=sums) if root else sums
         else:
             numbers = 0 if term == MISMATCHES else self.columns - self.categories
-            sums = _dense_sums(rows, medoids, numbers, term, root)
+            sums = dense_sums(rows, medoids, numbers, term, root)
         if self.name == "hamming":
             sums /= self.columns
         elif self.name == "cosine":
@@ -153,16 +152,6 @@ def _narrowed(rows: Array, exactly: bool) -> Array:
         single: Array = (rows if exactly else rows - np.median(some, axis=0)).astype(np.float32)
     fits = (single == rows).all() if exactly else 1e-9 < max(single.max(), -single.min()) < 1e9
     return single if fits else rows.astype(np.float64, copy=False)
-
-
-def _dense_sums(rows: Array, medoids: Array, numbers: int, term: int, root: bool) -> Array:
-    out = np.empty((len(medoids), padded(len(rows), STRIP)), medoids.dtype)
-    strip = np.empty((padded(rows.shape[1], STRIP), STRIP), medoids.dtype)
-    places = np.arange(out.shape[1], dtype=np.uint32)
-    places[len(rows) :] = len(rows) - 1
-    rows = np.ascontiguousarray(rows, medoids.dtype)
-    dense_distances(read_only(medoids), read_only(rows), places, numbers, term, root, strip, out)
-    return out[:, : len(rows)]
 
 
 def _sparse_sums(rows: SparseRows, medoids: SparseRows, term: int) -> Array:

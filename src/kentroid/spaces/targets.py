@@ -54,7 +54,7 @@ class Frame:
 
     def slot_order(self, centers: Floats) -> Array:
         """Centers that share a bound should be neighbors, but a fine order does not pay."""
-        return order_in_groups(centers, padded(16, self.group_size))
+        return order_in_groups(centers, padded(24, self.group_size))
 
     def readable(self, rows: Array) -> Array:
         """The rows in a precision that this frame can work in."""
@@ -140,4 +140,4 @@ def keeping_rows(work: Workspace, rows: int, targets: Targets) -> Workspace:
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """A buffer that starts on a cache line, so that no vector straddles two."""
     spare = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
-    return np.ndarray(shape, dtype, spare, -addressof(c_char.from_buffer(spare)) % 64)
+    return np.ndarray(shape, dtype, spare, -addressof(c_char.from_buffer(spare.data)) % 64)

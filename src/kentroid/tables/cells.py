@@ -1,6 +1,8 @@
 """What the text in a cell means: a number, a category's key, or nothing."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +17,8 @@ NO_NUMBER = ("none", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "\\n")
 SHEET_ERRORS = ("#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!")
 
 _TEXT_TYPES = {kind.id for kind in (pa.string(), pa.large_string(), pa.string_view())}
+PLAIN_NUMBERS = {pa.from_numpy_dtype(np.dtype(code)).id for code in "bBhHiIqQfd"}
+"""The types that Arrow lays side by side in one call."""
 ANY_NUMBER = (pa.int64(), pa.float64())
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _FOREIGN_LETTER = "[a-dghj-mo-su-xz]"
@@ -42,10 +46,10 @@ def matches(text: pa.Array, pattern: str) -> Array:
     return np.asarray(found.fill_null(False) if found.null_count else found)
 
 
-def holds_any(text: pa.Array, characters: str) -> bool:
+def holds_any(text: pa.Array, pieces: Iterable[str]) -> bool:
     """A quick look at the raw bytes, which for a slice include those around it."""
     raw = (text.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
-    return any(byte in raw for byte in characters.encode())
+    return any(piece.encode() in raw for piece in pieces)
 
 
 def keys(values: pa.Array) -> pa.Array:
@@ -56,12 +60,22 @@ def keys(values: pa.Array) -> pa.Array:
     if pc.string_is_ascii(text).false_count:
         text = pc.utf8_normalize(text, "NFKC")
     text = pc.utf8_lower(pc.utf8_trim(text, " \t\r\n\0"))
-    text = pc.replace_substring_regex(text, r"( ) +|([a-z])\.$", r"\1\2")
+    if holds_any(text, ["  ", "."]):  # Arrow compiles a pattern anew for each call.
+        text = pc.replace_substring_regex(text, r"( ) +|([a-z])\.$", r"\1\2")
     return _without(text, MISSING + SHEET_ERRORS)
 
 
-def _without(text: pa.Array, words: Sequence[str]) -> pa.Array:
-    return _blanked(text, pc.is_in(text, pa.array(words, text.type)))
+def _without(text: pa.Array, words: tuple[str, ...]) -> pa.Array:
+    return _blanked(text, _among(text, words))
+
+
+def _among(text: pa.Array, words: tuple[str, ...]) -> pa.Array:
+    return pc.call_function("is_in", [text], _lookup(words))
+
+
+@cache
+def _lookup(words: tuple[str, ...]) -> pc.SetLookupOptions:
+    return pc.SetLookupOptions(pa.array(words))
 
 
 def _blanked(text: pa.Array, where: pa.Array) -> pa.Array:
@@ -99,7 +113,7 @@ def parse(text: pa.Array, decimal: str | None, types: Sequence[pa.DataType]) -> 
         return numbers
     values, indices = distinct(text)
     trimmed = pc.ascii_trim_whitespace(values)
-    cleaned = _blanked(trimmed, pc.is_in(pc.ascii_lower(trimmed), pa.array(MISSING)))
+    cleaned = _blanked(trimmed, _among(pc.ascii_lower(trimmed), MISSING))
     if not cleaned.equals(values) and (numbers := _cast(cleaned, decimal, types)) is not None:
         return numbers.take(indices)
     return pa.DictionaryArray.from_arrays(_narrowed(pa.array(indices)), values, safe=False)
@@ -122,7 +136,10 @@ def _cast(text: pa.Array, decimal: str | None, types: Sequence[pa.DataType]) -> 
         if pc.any(pc.match_substring(text, ".")).as_py():
             return None
         text = pc.replace_substring(text, ",", ".")
-    for kind in types:
+    first = (text[0].as_py() if len(text) else None) or ""
+    for kind in () if re.search(_FOREIGN_LETTER, first) else types:  # A failed cast is slow.
+        if "." in first and pa.types.is_integer(kind):
+            continue
         try:
             head = text[:_PROBE].cast(kind)  # Each cell that fails is slow, so try a few first.
             numbers = text.cast(kind)

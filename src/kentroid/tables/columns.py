@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +11,15 @@ import pyarrow.compute as pc
 
 from kentroid.block import Array, Floats
 from kentroid.errors import InputError
-from kentroid.tables.cells import Cells, is_list, is_number, is_text, keys, read_numbers
+from kentroid.tables.cells import (
+    PLAIN_NUMBERS,
+    Cells,
+    is_list,
+    is_number,
+    is_text,
+    keys,
+    read_numbers,
+)
 from kentroid.tables.codes import code_type, distinct
 from kentroid.tables.sequences import Items, Text
 from kentroid.tables.table import CellError
@@ -38,26 +47,6 @@ class Number:
         """Whether the mean of the encoded cells decodes to the mean of the cells."""
         return self.spread is None and not self.gapped
 
-    def encode(self, column: pa.Array, decimal: str | None) -> Array:
-        values = cell_numbers(column, self.name, decimal)
-        if self.spread is not None:
-            values = np.arcsinh((values - self.median) / self.spread)
-        values = values - self.mean
-        values /= self.scale
-        if self.fill is not None:
-            values[np.isnan(values)] = self.fill
-        return values[:, None]
-
-    def decode(self, encoded: Floats) -> pa.Array:
-        return pa.array(self.restore(encoded[:, 0]))
-
-    def restore(self, encoded: Array) -> Floats:
-        values = encoded.astype(np.float64) * self.scale + self.mean
-        if self.spread is None:
-            return values
-        rising = np.exp(values)  # np.sinh takes four times as long.
-        return (rising - 1 / rising) * (self.spread / 2) + self.median
-
 
 @dataclass(frozen=True)
 class Vector:
@@ -68,7 +57,7 @@ class Vector:
     note: str
     width: int
 
-    def encode(self, column: pa.Array, decimal: str | None) -> Array:
+    def encode(self, column: pa.Array) -> Array:
         if not (is_list(column.type) and is_number(column.type.value_type)):
             raise InputError(f"column {self.name!r} must hold lists of numbers, not {column.type}")
         lengths = np.asarray(pc.list_value_length(column).fill_null(0))
@@ -159,6 +148,21 @@ def checked_weights(weights: Floats, subject: str) -> Floats:
     if len(wrong := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
         raise CellError(int(wrong[0]), f"{subject} is {weights[wrong[0]]}; it must be 0 or more")
     return weights
+
+
+def number_lines(batch: pa.RecordBatch, names: list[str], decimal: str | None) -> Floats:
+    """These columns as a new array of columns by rows, with NaN for missing cells."""
+    columns = batch.select(names)
+    plain = np.array([kind.id in PLAIN_NUMBERS for kind in columns.schema.types], bool)
+    if len(names) and plain.all():
+        tensor = columns.to_tensor(null_to_nan=True, row_major=False)
+        return np.asarray(tensor.to_numpy().T, np.float64)
+    lines = np.empty((len(names), len(batch)))
+    if plain.any():
+        lines[plain] = number_lines(batch, list(compress(names, plain)), decimal)
+    for index in np.flatnonzero(~plain).tolist():
+        lines[index] = cell_numbers(columns[index], names[index], decimal)
+    return lines
 
 
 def cell_numbers(column: pa.Array, name: str, decimal: str | None) -> Floats:

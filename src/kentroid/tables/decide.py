@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from kentroid.block import Floats
 from kentroid.errors import InputError
-from kentroid.tables.cells import is_list, is_number, is_text
+from kentroid.tables.cells import holds_any, is_list, is_number, is_text
 from kentroid.tables.codes import as_text, distinct
 from kentroid.tables.columns import Category, Column, LeftOut, Number, Vector
 from kentroid.tables.methods import uses_medoids
@@ -71,9 +71,9 @@ def refuse_totals(preparation: Preparation, summary: Summary) -> None:
     """Raise if the last row holds the sums of the others, as under a spreadsheet."""
     columns = [summary.columns[c.name] for c in preparation.numeric if isinstance(c, Number)]
     totals = sum(
-        column.numbers.histogram.distinct > 2
-        and column.last != 0
+        column.last != 0
         and math.isclose(2 * column.last, column.numbers.mean * column.numbers.count, rel_tol=1e-4)
+        and column.numbers.histogram.distinct > 2
         for column in columns
     )
     if totals and 2 * totals >= len(columns) and summary.rows > (5 if totals > 1 else FEW):
@@ -165,13 +165,13 @@ def _vector(name: str, kind: pa.DataType, column: ColumnSummary, asked: bool) ->
 def _not_a_measure(name: str, column: ColumnSummary) -> str | None:
     """Why these numbers should not be averaged, if there is a reason."""
     numbers = column.numbers
-    count, unique = numbers.count, numbers.histogram.distinct
     if numbers.low == numbers.high:
         return "constant"
     if _DATE_NAME.search(name) and numbers.low > 10_000:
         return "date"
     if not numbers.whole:
         return None
+    count, unique = numbers.count, numbers.histogram.distinct
     if _ID_NAME.search(name):
         return "codes" if unique <= FEW and 2 * unique <= count else "identifier"
     if column.padded >= 3 and numbers.high < 10**column.padded:
@@ -192,17 +192,15 @@ def _number(name: str, column: ColumnSummary, rows: int, standardize: bool) -> N
     if not standardize:
         return Number(name, "unscaled" + note, fill=numbers.mean, gapped=gapped)
     deviation = math.sqrt(numbers.variance) or 1.0
-    values, weights = numbers.histogram.values, numbers.histogram.weights
-    scores = (values - numbers.mean) / deviation
-    skew = (scores * scores * scores * weights).sum() / numbers.weight
-    if abs(skew) <= HEAVY_SKEW or len(values) <= 2:
+    if abs(numbers.skew) <= HEAVY_SKEW or len(numbers.histogram.values) <= 2:
         return Number(name, "standardized" + note, numbers.mean, deviation, fill=0.0, gapped=gapped)
+    values, weights, _ = numbers.histogram
     median = _median(values, weights)
     others = values != median
     spread = _median(np.abs(values[others] - median), weights[others])
     weight, mean, scatter = moments(np.arcsinh((values - median) / spread), weights)
     note = "skew tamed, standardized" + note
-    return Number(name, note, mean, math.sqrt(scatter / weight), median, spread, 0.0, gapped)
+    return Number(name, note, float(mean), math.sqrt(scatter / weight), median, spread, 0.0, gapped)
 
 
 def _median(values: Floats, weights: Floats) -> float:
@@ -220,7 +218,8 @@ def _refuse_damaged_numbers(name: str, column: ColumnSummary) -> None:
     unique = numbers.histogram.distinct
     row, text = column.stray
     ways = f"or pass --categorical {name!r} or --ignore {name!r}"
-    if share + (1 - share) * words.share(_OTHER_MARK) >= 0.9 > share:
+    marked = holds_any(words.keys, ".,") and words.share(_OTHER_MARK)
+    if share + (1 - share) * marked >= 0.9 > share:
         raise CellError(
             row, f"{text!r} in column {name!r} is ambiguous; set --decimal to . or , {ways}"
         )
@@ -264,7 +263,7 @@ def _not_a_category(column: ColumnSummary) -> str | None:
     words = column.words
     present = words.total + column.numbers.count
     unique = len(words.values) + column.numbers.histogram.distinct if words.complete else present
-    if words.share(_DATE) >= 0.9:
+    if all(words.share(pattern) >= 0.9 for pattern in (r"\d\D+\d", _DATE)):
         return "date"
     if (unique > 2.5 * FEW or column.missing > present) and words.share(r"( \S+){3}") >= 0.5:
         return "free text"

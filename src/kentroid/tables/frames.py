@@ -11,6 +11,7 @@ from kentroid.block import Array
 from kentroid.errors import InputError
 from kentroid.tables.names import position_names, unique_names
 
+_SHORT, _WIDE = 10_000, 100
 _UNEVEN = "the columns must be sequences of one length"
 
 
@@ -55,7 +56,7 @@ def to_arrow(data: Any) -> pa.Table:
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = {name: data[name] for name in data.dtype.names}
     if is_frame(data):
-        names, columns = list(data.keys()), [_column(cells) for _, cells in data.items()]
+        names, columns = list(data.keys()), list(map(_column, _cells_by_column(data)))
     else:
         columns = list(map(_column, to_matrix(data).T))
         names = position_names(len(columns))
@@ -80,6 +81,19 @@ def to_matrix(data: Any) -> Array:
         found = f"{matrix.ndim} dimensions" if matrix.ndim else f"a {type(data).__name__}"
         raise InputError(f"expected a path, a table, or an array of rows and columns, not {found}")
     return matrix[:, None] if matrix.ndim == 1 else matrix
+
+
+def _cells_by_column(frame: Any) -> list[Any]:
+    """pandas takes longer to hand out a short column than to copy it, so floats come together."""
+    if not is_from("pandas", frame) or len(frame) > _SHORT or frame.shape[1] < _WIDE:
+        return [cells for _, cells in frame.items()]
+    kinds, cells = frame.dtypes.tolist(), {}
+    for floats in map(np.dtype, (np.float32, np.float64)):
+        places = [at for at, kind in enumerate(kinds) if kind is floats]
+        cells |= dict(zip(places, np.ascontiguousarray(frame.iloc[:, places].to_numpy().T), strict=True))
+    others = [at for at in range(len(kinds)) if at not in cells]
+    cells |= {at: series for at, (_, series) in zip(others, frame.iloc[:, others].items(), strict=True)}
+    return [cells[at] for at in range(len(kinds))]
 
 
 def _column(cells: Any) -> pa.Array | pa.ChunkedArray:

@@ -10,8 +10,9 @@ import pyarrow as pa
 from kentroid.block import Array, Floats, Rows
 from kentroid.errors import InputError
 from kentroid.tables.codes import code_type
-from kentroid.tables.columns import Category, Column, LeftOut, Number, Vector, cell_numbers
+from kentroid.tables.columns import Category, Column, LeftOut, Number, Vector, number_lines
 from kentroid.tables.names import by_key, listed, name_key
+from kentroid.tables.scaling import Scaling
 from kentroid.tables.sequences import Items, Text
 from kentroid.tables.table import CellError
 
@@ -90,11 +91,32 @@ class Preparation:
         stops = np.cumsum([column.width for column in self.numeric]).tolist()
         return [slice(stop - c.width, stop) for c, stop in zip(self.numeric, stops, strict=True)]
 
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Where each column of single numbers lies among the encoded numbers."""
+        pairs = zip(self.numeric, self.spans, strict=True)
+        return {column.name: span.start for column, span in pairs if isinstance(column, Number)}
+
+    @cached_property
+    def scaling(self) -> Scaling:
+        """Of the columns in `places`."""
+        return Scaling([column for column in self.numeric if isinstance(column, Number)])
+
+    @cached_property
+    def singles(self) -> slice | list[int]:
+        """The `places` as an index, which is a slice where there are no vectors."""
+        return slice(None) if len(self.places) == self.numbers else list(self.places.values())
+
+    @cached_property
+    def _vectors(self) -> list[tuple[Vector, slice]]:
+        pairs = zip(self.numeric, self.spans, strict=True)
+        return [(column, span) for column, span in pairs if isinstance(column, Vector)]
+
     @property
     def numbers(self) -> int:
         return self.spans[-1].stop if self.spans else 0
 
-    @property
+    @cached_property
     def levels(self) -> tuple[int, ...]:
         return tuple(len(column.levels) for column in self.categories)
 
@@ -113,8 +135,10 @@ class Preparation:
             return Encoded(rows, np.empty((len(batch), 0), np.uint8))
         numbers = np.empty((len(batch), self.numbers), self.dtype)
         with np.errstate(over="ignore"):
-            for column, span in zip(self.numeric, self.spans, strict=True):
-                numbers[:, span] = column.encode(batch[column.name], decimal)
+            lines = number_lines(batch, self.scaling.names, decimal)
+            numbers[:, self.singles] = self.scaling.encode(lines).T
+            for vector, span in self._vectors:
+                numbers[:, span] = vector.encode(batch[vector.name])
         self._check_finite(numbers)
         kind = code_type(max(self.levels, default=0))
         codes = np.empty((len(self.categories), len(batch)), kind)
@@ -125,12 +149,13 @@ class Preparation:
     def aside(self, batch: pa.RecordBatch, decimal: str | None = None) -> Aside:
         described = np.empty((len(batch), len(self.described)))
         for index, column in enumerate(self.described):
-            described[:, index] = column.encode(batch[column.name], decimal).ravel()
+            if isinstance(column, Number):
+                described[:, index] = number_lines(batch, [column.name], decimal)[0]
+            else:
+                described[:, index] = column.encode(batch[column.name], decimal)
         described[np.isinf(described)] = np.nan
-        gaps = np.empty((len(batch), len(self.gapped)), bool)
-        for index, column in enumerate(self.gapped):
-            gaps[:, index] = np.isnan(cell_numbers(batch[column.name], column.name, decimal))
-        return Aside(described, gaps)
+        gaps = np.isnan(number_lines(batch, [column.name for column in self.gapped], decimal))
+        return Aside(described, np.ascontiguousarray(gaps.T))
 
     def _check_finite(self, numbers: Array) -> None:
         if np.isfinite(numbers).all():
@@ -144,10 +169,9 @@ class Preparation:
         """Encoded rows in the original names, order, values and units."""
         if self.sequence:
             return pa.table({self.sequence.name: self.sequence.decode(numbers)})
-        columns = {
-            column.name: column.decode(numbers[:, span])
-            for column, span in zip(self.numeric, self.spans, strict=True)
-        }
+        columns = dict(zip(self.places, self.scaling.restore(numbers.T[self.singles]), strict=True))
+        for vector, span in self._vectors:
+            columns[vector.name] = vector.decode(numbers[:, span])
         for index, category in enumerate(self.categories):
             columns[category.name] = category.decode(codes[:, index])
         return pa.table({column.name: columns[column.name] for column in self.used})

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,15 +16,14 @@ BINS = 4096
 EXAMPLES = 1000
 
 
-@dataclass(frozen=True)
-class Histogram:
+class Histogram(NamedTuple):
     """The weight at each distinct number, with as many low bits dropped as it takes to fit `BINS`.
 
     Unlike a sample, it is the same however the rows are ordered or split.
     """
 
-    values: Floats = field(default_factory=lambda: np.empty(0))
-    weights: Floats = field(default_factory=lambda: np.empty(0))
+    values: Floats = np.empty(0)
+    weights: Floats = np.empty(0)
     dropped: int = 0
 
     @classmethod
@@ -31,8 +31,8 @@ class Histogram:
         if weights is None:
             values = np.sort(values)
         else:
-            order = np.argsort(values, kind="stable")
-            values, weights = values[order], weights[order]
+            order = values.argsort(kind="stable")
+            values, weights = values.take(order), weights.take(order)
         values += 0.0  # Minus zero is zero.
         bits = values.view(np.uint64)
         gaps = bits[1:] ^ bits[:-1]
@@ -44,7 +44,9 @@ class Histogram:
             totals = (bounds[1:] - starts).astype(np.float64)
         else:
             totals = np.add.reduceat(weights, starts)
-        middles = bits[starts] >> dropped << dropped | (1 << dropped >> 1)
+        middles: Array = bits.take(starts)
+        if dropped:
+            middles = middles >> dropped << dropped | (1 << dropped >> 1)
         return cls(middles.view(np.float64), totals, dropped)
 
     def merge(self, other: "Histogram") -> "Histogram":
@@ -58,7 +60,7 @@ class Histogram:
         return math.inf if self.dropped else len(self.values)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Numbers:
     """The finite numbers in a column."""
 
@@ -70,50 +72,81 @@ class Numbers:
     low: float = math.inf
     high: float = -math.inf
     whole: bool = True
-    histogram: Histogram = field(default_factory=Histogram)
+    spread: Histogram | Floats = Histogram()  # noqa: RUF009
+    """While they are few and have no weights, the numbers themselves: most are never binned."""
 
     @classmethod
-    def of(cls, values: Floats, weights: Floats | None) -> "Numbers":
-        kept = np.isfinite(values) if weights is None else np.isfinite(values) & (weights > 0)
-        if not (count := int(np.count_nonzero(kept))):
-            return cls()
-        if count < len(values):
-            values, weights = values[kept], None if weights is None else weights[kept]
-        whole = float(values[0]).is_integer() and bool((np.floor(values) == values).all())
-        ends = float(values.min()), float(values.max())
-        return cls(count, *moments(values, weights), *ends, whole, Histogram.of(values, weights))
+    def of(cls, lines: Floats, weights: Floats | None) -> list["Numbers"]:
+        """Summarize each line of an array of columns by rows."""
+        if weights is not None and not weights.all():
+            lines, weights = lines.compress(weights > 0, axis=1), weights[weights > 0]
+        if not lines.shape[1]:
+            return [cls() for _ in lines]
+        weight, means, scatters = moments(lines, weights)
+        columns = (
+            array.tolist() for array in (means, scatters, lines.min(1), lines.max(1), lines[:, 0])
+        )
+        found = []
+        for values, mean, scatter, low, high, first in zip(lines, *columns, strict=True):
+            if -math.inf < low <= high < math.inf:
+                whole = first.is_integer() and bool((np.floor(values) == values).all())
+                few = weights is None and len(values) <= BINS
+                spread = values if few else Histogram.of(values, weights)
+                found.append(cls(len(values), weight, mean, scatter, low, high, whole, spread))
+            else:
+                kept = np.isfinite(values)
+                found += cls.of(values[kept][None], None if weights is None else weights[kept])
+        return found
 
     def merge(self, other: "Numbers") -> "Numbers":
         if not (self.count and other.count):
             return self if self.count else other
-        weight = self.weight + other.weight
+        count, weight = self.count + other.count, self.weight + other.weight
         step, share = other.mean - self.mean, other.weight / weight
+        loose = not (isinstance(self.spread, Histogram) or isinstance(other.spread, Histogram))
         return Numbers(
-            self.count + other.count,
+            count,
             weight,
             self.mean + step * share,
             self.scatter + other.scatter + step * step * self.weight * share,
             min(self.low, other.low),
             max(self.high, other.high),
             self.whole and other.whole,
-            self.histogram.merge(other.histogram),
+            np.concatenate([self.spread, other.spread])
+            if loose and count <= BINS
+            else self.histogram.merge(other.histogram),
         )
+
+    @property
+    def histogram(self) -> Histogram:
+        if not isinstance(self.spread, Histogram):
+            self.spread = Histogram.of(self.spread, None)
+        return self.spread
 
     @property
     def variance(self) -> float:
         return self.scatter / self.weight if self.low < self.high else 0.0
 
+    @property
+    def skew(self) -> float:
+        values, weights = (
+            self.spread[:2] if isinstance(self.spread, Histogram) else (self.spread, 1)
+        )
+        scores = (values - self.mean) / (math.sqrt(self.variance) or 1.0)
+        return float((scores * scores * scores * weights).sum()) / self.weight
 
-def moments(values: Floats, weights: Floats | None) -> tuple[float, float, float]:
-    """The weight, mean and scatter. On a short column, `np.average` takes longer to set up."""
-    weight = len(values) if weights is None else float(weights.sum())
 
-    def average(terms: Floats) -> float:
-        return float((terms if weights is None else terms * weights).sum()) / weight
+@np.errstate(over="ignore", invalid="ignore")
+def moments(values: Floats, weights: Floats | None) -> tuple[float, Floats, Floats]:
+    """The weight, and the mean and scatter along the last axis."""
+    weight = values.shape[-1] if weights is None else float(weights.sum())
 
-    with np.errstate(over="ignore", invalid="ignore"):
-        gaps = values - (mean := average(values))
-        return weight, mean, average(np.square(gaps, out=gaps)) * weight
+    def average(terms: Floats) -> Floats:
+        sums: Floats = (terms if weights is None else terms * weights).sum(axis=-1)
+        return sums / weight
+
+    gaps = values - (mean := average(values))[..., None]
+    return weight, mean, average(np.square(gaps, out=gaps)) * weight
 
 
 @dataclass(frozen=True)

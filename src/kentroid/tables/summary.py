@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +11,9 @@ import pyarrow.compute as pc
 
 from kentroid.block import Floats
 from kentroid.errors import InputError
-from kentroid.tables.cells import Cells, is_list, is_number, is_text, keys, matches
+from kentroid.tables.cells import PLAIN_NUMBERS, Cells, is_list, is_number, is_text, keys, matches
 from kentroid.tables.codes import as_text, distinct
-from kentroid.tables.columns import categorical_values, read_weights
+from kentroid.tables.columns import categorical_values, number_lines, read_weights
 from kentroid.tables.methods import EDITS, METHODS, check_metric
 from kentroid.tables.names import by_key, listed, name_key
 from kentroid.tables.sequences import items_of
@@ -58,10 +59,9 @@ class Choices:
         return " " if self.metric == "jaccard" and not named else None
 
 
-@dataclass(frozen=True)
-class ColumnSummary:
-    numbers: Numbers = field(default_factory=Numbers)
-    words: Tally = field(default_factory=Tally)
+class ColumnSummary(NamedTuple):
+    numbers: Numbers = Numbers()
+    words: Tally = Tally()
     """The cells that are neither numbers nor missing. In a categorical column, all but missing."""
     missing: int = 0
     stray: tuple[int, str] | None = None
@@ -145,7 +145,12 @@ class Survey:
 
     def summarize(self, batch: pa.RecordBatch) -> Summary:
         weights = None if self.weight is None else read_weights(batch, self.weight, self.decimal)
-        columns = {name: self._column(name, batch[name], weights) for name in self.candidates}
+        plain = self._plain(batch.schema)
+        together = _summarize_lines(number_lines(batch, plain, None), weights)
+        columns = dict(zip(plain, together, strict=True))
+        for name in self.candidates:
+            if name not in columns:
+                columns[name] = self._column(name, batch[name], weights)
         return Summary(len(batch), columns, weights is not None and not weights.any())
 
     def merge(self, left: Summary, right: Summary) -> Summary:
@@ -160,6 +165,12 @@ class Survey:
 
     def most_levels(self, name: str) -> int:
         return MOST_LEVELS_ASKED if name in self.asked else MOST_LEVELS
+
+    def _plain(self, schema: pa.Schema) -> list[str]:
+        """The candidates that hold only numbers in a batch, and so are summarized together."""
+        kinds = dict(zip(schema.names, schema.types, strict=True))
+        measures = (name for name in self.candidates if name not in self.categorical)
+        return [name for name in measures if kinds[name].id in PLAIN_NUMBERS]
 
     def _column(self, name: str, column: pa.Array, weights: Floats | None) -> ColumnSummary:
         kind = self.schema.field(name).type
@@ -182,6 +193,14 @@ class Survey:
         return ColumnSummary()
 
 
+def _summarize_lines(lines: Floats, weights: Floats | None) -> list[ColumnSummary]:
+    """Numbers as columns by rows, with NaN in every other cell."""
+    missing = np.isnan(lines).sum(axis=1, dtype=np.int32).tolist()
+    last = lines[:, -1].tolist() if lines.shape[1] else [np.nan] * len(lines)
+    columns = zip(Numbers.of(lines, weights), missing, last, strict=True)
+    return [ColumnSummary(numbers, missing=gaps, last=end) for numbers, gaps, end in columns]
+
+
 def _summarize_cells(cells: Cells, weights: Floats | None) -> ColumnSummary:
     words, padded = Tally(), 0
     if len(cells.values):
@@ -189,14 +208,9 @@ def _summarize_cells(cells: Cells, weights: Floats | None) -> ColumnSummary:
     if len(cells.values) and not cells.is_word.all():
         text = pc.ascii_trim_whitespace(as_text(cells.values))
         padded = pc.max(pc.binary_length(text.filter(matches(text, r"^0\d+$")))).as_py() or 0
-    return ColumnSummary(
-        Numbers.of(cells.numbers, weights),
-        words,
-        missing=int(np.count_nonzero(np.isnan(cells.numbers))) - words.total,
-        stray=cells.first_stray(),
-        padded=padded,
-        last=float(cells.numbers[-1]) if len(cells.numbers) else np.nan,
-    )
+    (column,) = _summarize_lines(cells.numbers[None], weights)
+    missing = column.missing - words.total
+    return column._replace(words=words, missing=missing, stray=cells.first_stray(), padded=padded)
 
 
 def _find(names: list[str], wanted: Iterable[str]) -> set[str]:

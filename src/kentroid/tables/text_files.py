@@ -237,8 +237,8 @@ def _refuse_open_quotes(batch: pa.RecordBatch, separator: str) -> None:
 
 def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
     blank = np.ones(len(batch), bool)
-    for column in batch.columns:
-        blank &= np.asarray(pc.binary_length(pc.ascii_trim_whitespace(column))) == 0
+    for index in range(batch.num_columns):
+        blank &= np.asarray(pc.binary_length(pc.ascii_trim_whitespace(batch[index]))) == 0
         if not blank.any():
             return batch
     return batch.filter(~blank)
