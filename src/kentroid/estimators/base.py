@@ -15,7 +15,7 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.utils import check_array, check_random_state
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kentroid.block import Array, Block, Floats, Rows
 from kentroid.engines.local import LocalDataset
@@ -56,6 +56,19 @@ class CenterEstimator(
     @abstractmethod
     def _rows(self, X: Any) -> Rows:
         """Validate other data against the fitted columns."""
+
+    def _check_columns(self, X: Any, reset: bool) -> None:
+        """scikit-learn's check takes longer than a small job, so it runs only if columns differ."""
+        known = vars(self)
+        names = known.get("feature_names_in_")
+        if type(X) is np.ndarray and X.ndim == 2 and names is None:
+            if reset:
+                self.n_features_in_ = X.shape[1]
+            alike = known.get("n_features_in_") == X.shape[1]
+        else:
+            alike = names is not None and _column_names(X) == names.tolist()
+        if not alike:
+            validate_data(self, X, reset=reset, skip_check_array=True)
 
     def _encode_centers(self, centers: Any) -> Array:
         """Centers in the user's terms, as the space holds them."""
@@ -163,6 +176,11 @@ class CenterEstimator(
     def _dataset(self, rows: Rows, sample_weight: Any = None) -> LocalDataset:
         weights = None if sample_weight is None else checked_weights(sample_weight, rows.shape[0])
         return LocalDataset.of(rows, weights, thread_count(self.n_jobs))
+
+
+def _column_names(X: Any) -> Any:
+    columns = getattr(X, "columns", None)
+    return columns.tolist() if columns is not None and hasattr(columns, "tolist") else None
 
 
 def _unchanged(old: Any, new: Any) -> bool:

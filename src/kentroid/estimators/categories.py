@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import issparse
 from sklearn.utils import check_array
-from sklearn.utils.validation import validate_data
 
 from kentroid.block import Array
 from kentroid.engines.local import LocalDataset
@@ -27,12 +26,12 @@ _STARTS = SEEDINGS | CATEGORY_STARTS
 
 class _CategoryEstimator(CenterEstimator):
     def _learn_columns(self, table: Any, categorical: Sequence[int] | None) -> MixedRows:
-        validate_data(self, table, skip_check_array=True)
+        self._check_columns(table, reset=True)
         self._columns, rows = Columns.learn(table, categorical, self._threads(table))
         return rows
 
     def _rows(self, X: Any) -> MixedRows:
-        table = validate_data(self, _as_table(X), reset=False, skip_check_array=True)
+        self._check_columns(table := _as_table(X), reset=False)
         return self._columns.encode(table, self._threads(table))
 
     def _threads(self, table: Any) -> int:

@@ -136,15 +136,16 @@ class KMeans(CenterEstimator):
         return unit_rows(init)
 
     def _rows(self, X: Any, reset: bool = False) -> Rows:
-        # The space finds NaN and infinity for free, and names the row. A plain matrix of floats
-        # needs no other check, and scikit-learn's take longer than a small job.
-        plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind == "f"
-        checks = {} if plain else {"accept_sparse": "csr", "ensure_all_finite": False}
         on_gpu = find_gpu(self.device) is not None and not issparse(X)
         if on_gpu and is_tensor(X):
-            return validate_data(self, tensor_rows(X), reset=reset, skip_check_array=True)
-        matrix = validate_data(self, X, reset=reset, skip_check_array=plain, **checks)
-        return tensor_rows(matrix) if on_gpu else numeric_rows(matrix, self.n_jobs)
+            self._check_columns(rows := tensor_rows(X), reset)
+            return rows
+        # The space finds NaN and infinity for free, and names the row.
+        if type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "iuf":
+            self._check_columns(X, reset)
+        else:
+            X = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+        return tensor_rows(X) if on_gpu else numeric_rows(X, self.n_jobs)
 
     def _encode_centers(self, centers: Any) -> Array:
         encoded = np.array(centers.toarray() if issparse(centers) else on_host(centers), np.float64)

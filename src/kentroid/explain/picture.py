@@ -17,7 +17,7 @@ def picture(space: Space[Any, Any], rows: Rows, labels: Array, center_size: int)
     count = min(_LANDMARKS, len(labels), max(2**22 // center_size, 3))
     # Even steps through the rows in order of cluster give each cluster its share of landmarks.
     landmarks = np.argsort(labels, kind="stable")[np.linspace(0, len(labels) - 1, count, dtype=int)]
-    losses = space.losses(rows, space.centers_at(rows[landmarks])).astype(np.float64)
+    losses = space.losses_among(rows, rows[landmarks]).astype(np.float64)
     losses /= losses.max() or 1
     products = losses[:, landmarks].mean(axis=1, keepdims=True) - losses
     products -= products.mean(axis=0)

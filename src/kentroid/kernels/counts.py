@@ -7,6 +7,7 @@ import numpy as np
 from kentroid.block import Array
 from kentroid.kernels.compiler import kernel, step
 from kentroid.kernels.rowwise import COST, SIZE, WEIGHT
+from kentroid.kernels.vector import item
 
 
 class Tally(NamedTuple):
@@ -82,15 +83,28 @@ def _count(
             line[np.uint64(starts[column] + codes[row, column])] += weight
 
 
+class Cells(NamedTuple):
+    """Some columns' levels, numbered end to end. Each column's last cell is for unseen values."""
+
+    starts: Array
+    """Each column's first cell, or -1 if it is not among these."""
+    column_of: Array
+    code_of: Array
+    seen: Array
+
+
 @kernel
 def elect_modes(
-    clusters: Array, columns: Array, codes: Array, counts: Array, best: Array, modes: Array
+    cells: Cells, keys: Array, counts: Array, old: Array, best: Array, modes: Array
 ) -> None:
-    """Take the heaviest codes, which come in rising order. A tie keeps the mode, or the lowest."""
-    for entry in range(len(counts)):
-        if codes[entry] == modes[clusters[entry], columns[entry]]:
-            best[clusters[entry], columns[entry]] = counts[entry]
-    for entry in range(len(counts)):
-        at = clusters[entry], columns[entry]
-        if counts[entry] > best[at]:
-            best[at], modes[at] = counts[entry], codes[entry]
+    """Take the heaviest codes. A tie keeps the old mode, or the lowest.
+
+    `counts` is clusters by cells or, with `keys`, one line of those whose keys are in rising order.
+    """
+    for line in range(len(counts)):
+        for entry in range(len(keys) or len(cells.seen)):
+            cluster, cell = divmod(keys[entry], len(cells.seen)) if len(keys) else (line, entry)
+            at, code = (np.uint64(cluster), item(cells.column_of, cell)), item(cells.code_of, cell)
+            count, leader = item(counts, (line, entry)) * cells.seen[cell], item(best, at)
+            wins = (count > leader) | ((count == leader) & (code == item(old, at)))
+            best[at], modes[at] = max(count, leader), code if wins else item(modes, at)

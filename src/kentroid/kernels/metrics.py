@@ -82,12 +82,13 @@ def dense_distances(
     strip: Array,
     out: Array,
 ) -> None:
-    """Fill `out`, centers by rows padded to whole strips. Columns past `numbers` are categories.
+    """Fill `out`, centers by rows, which is at least one strip long.
 
-    `strip` is a buffer.
+    Columns past `numbers` are categories, and `strip` is a buffer.
     """
     last, width, zero = len(centers) - 1, rows.shape[1], zeros_like(strip, STRIP)
-    for start in range(0, len(rows), STRIP):
+    for next_row in range(0, len(rows), STRIP):
+        start = min(next_row, out.shape[1] - STRIP)
         transpose(rows, minimum(count_up(STRIP) + start, len(rows) - 1), strip, width)
         for first in range(0, len(centers), 4):
             four = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
@@ -110,7 +111,7 @@ class Entries(NamedTuple):
 
 
 @step
-def _index_ahead(rows: Entries, entry: int) -> int:
+def index_ahead(rows: Entries, entry: int) -> int:
     return int(item(rows.indices, min(entry + _AHEAD, len(rows.indices) - 1)))
 
 
@@ -120,7 +121,7 @@ def _span_distances(rows: Entries, row: int, span: Array, length: Vector, term: 
     sums, squares = length, 0.0
     for entry in range(rows.starts[row], rows.starts[row + 1]):
         for lane in range(0, SPAN, 8):
-            prefetch(span, (_index_ahead(rows, entry), lane))
+            prefetch(span, (index_ahead(rows, entry), lane))
         value, own = item(rows.values, entry), load(span, (item(rows.indices, entry), 0), SPAN)
         if term == SQUARES:
             sums, squares = multiply_add(own, -2 * value, sums), squares + value * value
@@ -207,7 +208,7 @@ def add_sparse_rows(rows: Entries, weights: Array, labels: Array, sums: Array) -
     for row in range(len(labels)):
         weight, label = weights[row], np.uint32(labels[row])
         for entry in range(rows.starts[row], rows.starts[row + 1]):
-            prefetch(sums, (_index_ahead(rows, entry), label))
+            prefetch(sums, (index_ahead(rows, entry), label))
             sums[np.uint32(item(rows.indices, entry)), label] += weight * item(rows.values, entry)
 
 

@@ -3,18 +3,36 @@
 import numpy as np
 
 from kentroid.block import Array
-from kentroid.kernels.compiler import kernel
+from kentroid.kernels.compiler import kernel, step
 from kentroid.kernels.vector import DOUBLES, broadcast, convert, load, minimum, multiply_add, total
 
 
 @kernel
 def hash_uniform(seed: int, start: int, out: Array) -> None:
-    """A number in (0, 1] for each position from `start` on (SplitMix64)."""
+    """A number in (0, 1] for each position from `start` on."""
     for offset in range(len(out)):
-        state = np.uint64(seed) + np.uint64(start + offset) * np.uint64(0x9E3779B97F4A7C15)
-        state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        out[offset] = (np.int64((state ^ (state >> np.uint64(31))) >> np.uint64(11)) + 1) * 2.0**-53
+        out[offset] = _uniform(seed, start + offset)
+
+
+@kernel
+def draw_by_hash(seed: int, start: int, odds: Array, places: Array, priorities: Array) -> int:
+    """List the rows whose odds reach their uniform number, with the ratio. Returns how many."""
+    count = 0
+    for row in range(len(odds)):
+        uniform = _uniform(seed, start + row)
+        if odds[row] >= uniform:
+            places[count], priorities[count] = row, odds[row] / uniform
+            count += 1
+    return count
+
+
+@step
+def _uniform(seed: int, position: int) -> float:
+    """SplitMix64."""
+    state = np.uint64(seed) + np.uint64(position) * np.uint64(0x9E3779B97F4A7C15)
+    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return float((np.int64((state ^ (state >> np.uint64(31))) >> np.uint64(11)) + 1) * 2.0**-53)
 
 
 @kernel

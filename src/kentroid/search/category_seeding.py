@@ -41,7 +41,7 @@ def cao(space: Space[Any, Any], sample: Block, k: int, rng: np.random.Generator)
 
 
 def _losses_to(space: Space[Any, Any], sample: Block, rows: MixedRows, row: int) -> Floats:
-    losses: Floats = space.losses(sample.rows, space.centers_at(rows[row : row + 1]))[0]
+    losses: Floats = space.losses_among(sample.rows, rows[row : row + 1])[0]
     return losses
 
 

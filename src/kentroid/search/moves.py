@@ -31,6 +31,7 @@ class Mover:
 
     def __post_init__(self) -> None:
         self._refiner = self.space.refiner(self.sample) or LloydRefiner(self.space, self.sample)
+        self._none = self.space.centers_at(self.sample.rows[:1])[:0]
 
     @property
     def is_threadable(self) -> bool:
@@ -48,7 +49,7 @@ class Mover:
         return self._refine(None, np.arange(0), centers, tolerance)
 
     def polish(self, partition: Partition, tolerance: float = FINE) -> Partition:
-        return self._refine(partition, np.arange(partition.k), partition.centers[:0], tolerance)
+        return self._refine(partition, np.arange(partition.k), self._none, tolerance)
 
     def split(self, partition: Partition, count: int) -> Partition:
         """Add centers where they remove the most error. Fewer, if no error is left."""
@@ -79,7 +80,7 @@ class Mover:
     def drop(self, partition: Partition, clusters: list[int]) -> Partition:
         kept = np.ones(partition.k, np.bool_)
         kept[clusters] = False
-        return self._refine(partition, kept.nonzero()[0], partition.centers[:0], ROUGH)
+        return self._refine(partition, kept.nonzero()[0], self._none, ROUGH)
 
     def is_beyond_swaps(self, partition: Partition) -> bool:
         """Whether removing any center would cost far more than splitting any cluster could save."""
@@ -113,7 +114,7 @@ class Mover:
         """Seed this share of the centers anew, around a random row, for better or worse."""
         nearby = np.argsort(self._from_random_row(partition.centers)[0])
         kept = np.sort(nearby[min(max(round(share * partition.k), 2), partition.k - 1) :])
-        thinned = self._refine(partition, kept, partition.centers[:0], np.inf)
+        thinned = self._refine(partition, kept, self._none, np.inf)
         trial = self.resize(self.split(thinned, partition.k + 2 - len(kept)), partition.k)
         return self.polish(trial) if trial.k == partition.k else partition
 

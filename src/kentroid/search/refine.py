@@ -1,6 +1,6 @@
 """The local search of a space that has none: Lloyd, on the rows that a move affects."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,31 +10,16 @@ from kentroid.engines.local import LocalDataset
 from kentroid.kernels.runners import rank_two
 from kentroid.search.lloyd import State, lloyd
 from kentroid.spaces.base import Partition, Space
-from kentroid.spaces.ragged import SparseRows
 
 _MOST_LOSSES = 2**20
 
 
+@dataclass(frozen=True)
 class LloydRefiner:
-    def __init__(self, space: Space[Any, Any], sample: Block) -> None:
-        self.space, self.sample, self.columns = space, sample, None
-        if isinstance(sample.rows, SparseRows):
-            # Centers are dense, and a sample uses few of a large vocabulary's columns.
-            self.columns, rows = sample.rows.on_used_columns()
-            self.sample = Block(rows, sample.weights)
+    space: Space[Any, Any]
+    sample: Block
 
     def __call__(
-        self, parent: Partition | None, kept: Array, fresh: Array, tolerance: float
-    ) -> Partition:
-        if self.columns is None:
-            return self._settle(parent, kept, fresh, tolerance)
-        parent = parent and replace(parent, centers=parent.centers[:, self.columns])
-        found = self._settle(parent, kept, fresh[:, self.columns], tolerance)
-        centers = np.zeros((found.k, fresh.shape[1]), order="F")
-        centers[:, self.columns] = found.centers
-        return replace(found, centers=centers)
-
-    def _settle(
         self, parent: Partition | None, kept: Array, fresh: Array, tolerance: float
     ) -> Partition:
         centers = np.concatenate([parent.centers[kept], fresh]) if parent else fresh.copy()

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kentroid.block import Block, Floats, Rows
+from kentroid.block import Array, Block, Floats, Rows
 from kentroid.engines.base import Dataset
-from kentroid.kernels.sampling import hash_uniform
+from kentroid.kernels.sampling import draw_by_hash
 from kentroid.spaces.base import Space
 
 
@@ -43,10 +43,9 @@ class _Draw:
         whole = _Part(self.space.concatenate(rows), *map(np.concatenate, columns))
         if len(whole.priorities) <= self.size:
             return whole
-        order = np.argsort(-whole.priorities, kind="stable")
-        self.bar = max(self.bar, whole.priorities[order[self.size]])
-        kept = np.sort(order[: self.size])
-        return _Part(*(column[kept] for column in whole))
+        bar = np.partition(whole.priorities, -self.size - 1)[-self.size - 1]
+        self.bar, kept = max(self.bar, bar), np.flatnonzero(whole.priorities > bar)
+        return _Part(*(_taken(column, kept) for column in whole))
 
 
 def draw(
@@ -66,13 +65,18 @@ def draw(
 def _draw_from(
     space: Space[Any, Any], share: Callable[[Block], Floats], size: int, seed: int, block: Block
 ) -> _Draw:
-    uniform = np.empty(len(block))
-    hash_uniform(seed, block.start, uniform)
     # Asking for a margin over `size` leaves little chance of falling short.
-    odds = share(block) * (1.25 * size + 64)
-    kept = np.flatnonzero(odds >= uniform)
-    part = _Part(block.rows[kept], block.weights[kept], odds[kept], odds[kept] / uniform[kept])
+    odds, places = share(block) * (1.25 * size + 64), np.empty(len(block), np.intp)
+    priorities = np.empty(len(block))
+    kept = places[: draw_by_hash(seed, block.start, odds, places, priorities)]
+    columns = (_taken(column, kept) for column in (block.rows, block.weights, odds))
+    part = _Part._make([*columns, priorities[: len(kept)].copy()])
     return _Draw(space, size, [part], len(kept), 1.0)
+
+
+def _taken(rows: Rows, places: Array) -> Rows:
+    """For an array, `take` is several times faster than indexing."""
+    return rows.take(places, axis=0) if isinstance(rows, np.ndarray) else rows[places]
 
 
 def all_rows(space: Space[Any, Any], data: Dataset) -> Block:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.block import Array, Block, Floats
+from kentroid.block import Array, Block, Floats, Rows
+from kentroid.engines.threads import ordered_map
 from kentroid.kernels.sampling import pick_greedily
 from kentroid.spaces.base import Space
 
@@ -20,15 +21,14 @@ def kmeans_plus_plus(
     k: int,
     rng: np.random.Generator,
     trials: int | None = None,
+    threads: int = 1,
 ) -> Array:
     """Greedy k-means++. With too few distinct rows, the first center repeats."""
     picks = np.repeat(draw_by(sample.weights, 1, rng), k)
-    losses = space.losses(sample.rows, space.centers_at(sample.rows[picks[:1]]))[0].astype(
-        np.float64
-    )
+    losses = space.losses_among(sample.rows, sample.rows[picks[:1]])[0].astype(np.float64)
     affordable = _MOST_PRODUCTS // (k * len(sample) * (sample.rows.shape[1] + 8))
     trials = trials or min(2 + int(np.log(k)), max(affordable, 2))
-    more = pick_rows(space, sample, losses, k - 1, trials, rng, placed=1)
+    more = pick_rows(space, sample, losses, k - 1, trials, rng, placed=1, threads=threads)
     picks[1 : 1 + len(more)] = more
     return space.centers_at(sample.rows[picks])
 
@@ -41,6 +41,7 @@ def pick_rows(
     trials: int,
     rng: np.random.Generator,
     placed: int,
+    threads: int = 1,
 ) -> Array:
     """Rows for up to `count` more centers, each the best of a few that are drawn by their loss.
 
@@ -54,9 +55,21 @@ def pick_rows(
         )
         pool = draw_by(odds, batch * trials + batch // 2, rng)
         bars = losses[pool] * rng.random(len(pool))
-        table = np.ascontiguousarray(space.losses(sample.rows, space.centers_at(sample.rows[pool])))
+        table = _losses_to(space, sample.rows, pool, threads)
         done += pick_greedily(pool, bars, table, sample.weights, trials, losses, picks[done:])
     return picks[:done]
+
+
+def _losses_to(space: Space[Any, Any], rows: Rows, pool: Array, threads: int) -> Array:
+    """Threads share the rows, where measuring takes far longer than joining their parts."""
+    (count, width), candidates = rows.shape, rows[pool]
+    if threads == 1 or width < 32 or len(pool) * count * width < 2**23:
+        return np.ascontiguousarray(space.losses_among(rows, candidates))
+    length = -(-count // threads)
+    parts = (rows[start : start + length] for start in range(0, count, length))
+    return np.hstack(
+        list(ordered_map(lambda part: space.losses_among(part, candidates), parts, threads))
+    )
 
 
 def random_rows(space: Space[Any, Any], sample: Block, k: int, rng: np.random.Generator) -> Array:

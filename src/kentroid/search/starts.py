@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from kentroid.search.coreset import coreset
 from kentroid.search.lloyd import State
 from kentroid.search.moves import Mover
 from kentroid.search.plan import SEEDINGS, Plan
+from kentroid.search.seeding import kmeans_plus_plus
 from kentroid.search.swap import swap, swap_sample_size
 from kentroid.search.two_level import TwoLevel
 from kentroid.spaces.base import Space
@@ -104,6 +106,8 @@ class _Searcher:
         if len(rows) > 2 * (size := _seeding_size(self.data.rows, count)):
             rows = coreset(self.space, LocalDataset([rows], len(rows), 1), size, rng, least=size)
         seeding = init if callable(init) else SEEDINGS[init or "k-means++"]
+        if seeding is kmeans_plus_plus:
+            seeding = partial(kmeans_plus_plus, threads=self.data.threads)
         return self._two_level(rng).grow(seeding(self.space, rows, count, rng), self.k)
 
     def swap(self, rng: Rng) -> tuple[Array, list[float]]:

@@ -159,6 +159,10 @@ class Space(ABC, Generic[AimType, SummaryType]):
     def losses(self, rows: Rows, centers: Array) -> Array:
         """Every loss, centers by rows, as float32 or float64. Callers keep it small."""
 
+    def losses_among(self, rows: Rows, others: Rows) -> Array:
+        """`losses` at centers that sit on other rows."""
+        return self.losses(rows, self.centers_at(others))
+
     def refiner(self, sample: Block) -> Refiner | None:
         """A local search that is stronger or faster than Lloyd's iteration, if there is one."""
         return None

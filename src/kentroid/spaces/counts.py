@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from kentroid.block import Array, Floats
+from kentroid.kernels.counts import Cells
 from kentroid.kernels.rowwise import COST
 from kentroid.spaces.base import Summary
 
@@ -14,27 +15,6 @@ _DENSE_LEVELS = 256
 _DENSE_COUNTS = 2**15
 """A column with more levels is still dense if its counts for all clusters are no more than this."""
 _LOOSE_ENTRIES = 2**20
-
-
-class Cells(NamedTuple):
-    """Some columns' levels, numbered end to end. Each column's last cell is for unseen values."""
-
-    starts: Array
-    """Each column's first cell, or -1 if it is not among these."""
-    column_of: Array
-    code_of: Array
-    seen: Array
-
-    @classmethod
-    def of(cls, levels: Array, chosen: Array) -> "Cells":
-        sizes = (levels + 1) * chosen
-        starts, column_of = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(levels)), sizes)
-        code_of = np.arange(len(column_of)) - starts[column_of]
-        return cls(np.where(chosen, starts, -1), column_of, code_of, code_of < levels[column_of])
-
-    @property
-    def size(self) -> int:
-        return len(self.seen)
 
 
 def split_cells(levels: tuple[int, ...], k: int) -> tuple[Cells, Cells]:
@@ -45,16 +25,14 @@ def split_cells(levels: tuple[int, ...], k: int) -> tuple[Cells, Cells]:
 @lru_cache(maxsize=8)
 def _split_cells(levels: tuple[int, ...], limit: int) -> tuple[Cells, Cells]:
     sizes = np.array(levels, np.int64)
-    return Cells.of(sizes, sizes <= limit), Cells.of(sizes, sizes > limit)
+    return _cells(sizes, sizes <= limit), _cells(sizes, sizes > limit)
 
 
-class Counts(NamedTuple):
-    """The levels that have weight, in rising order within a cluster's column."""
-
-    clusters: Array
-    columns: Array
-    codes: Array
-    weights: Floats
+def _cells(levels: Array, chosen: Array) -> Cells:
+    sizes = (levels + 1) * chosen
+    starts, column_of = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(levels)), sizes)
+    code_of = np.arange(len(column_of)) - starts[column_of]
+    return Cells(np.where(chosen, starts, -1), column_of, code_of, code_of < levels[column_of])
 
 
 @dataclass(eq=False)
@@ -69,11 +47,11 @@ class CountSummary(Summary):
         self.entries += other.entries
         self.length += other.length
         if self.length > _LOOSE_ENTRIES and self.length > 2 * len(self.entries[0][0]):
-            self._compact()
+            self.sparse_counts()
         return super().merge(other)
 
-    def _compact(self) -> tuple[Array, Floats]:
-        """Weights add up in row order, so it never matters when this runs."""
+    def sparse_counts(self) -> tuple[Array, Floats]:
+        """Keys in rising order, and weights. They add up in row order, whenever this runs."""
         keys, weights = map(np.concatenate, zip(*self.entries, strict=True))
         if keys.max(initial=0) < 8 * len(keys):
             sums = np.bincount(keys, weights)
@@ -87,21 +65,3 @@ class CountSummary(Summary):
 
     def sums(self, width: int) -> Floats:
         return self.by_cluster()[:, COST - width : COST]
-
-    def counts(self, levels: tuple[int, ...]) -> Counts:
-        dense, sparse = split_cells(levels, self.k)
-        table = self.by_cluster()[:, : dense.size]
-        keys = np.flatnonzero(table > 0)
-        counts = _seen_counts(dense, keys, table.take(keys))
-        if not sparse.size:
-            return counts
-        more = _seen_counts(sparse, *self._compact())
-        return Counts(*map(np.concatenate, zip(counts, more, strict=True)))
-
-
-def _seen_counts(cells: Cells, keys: Array, weights: Floats) -> Counts:
-    clusters = keys // max(cells.size, 1)
-    at = keys - clusters * cells.size
-    counts = Counts(clusters, cells.column_of[at], cells.code_of[at], weights)
-    kept = cells.seen[at] & (weights > 0)
-    return counts if kept.all() else Counts(*(column[kept] for column in counts))

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from kentroid.block import Array, Block, Floats, Rows
-from kentroid.kernels.metrics import GAPS, MISMATCHES, SPAN, SQUARES
+from kentroid.kernels.metrics import GAPS, MISMATCHES, SQUARES
 from kentroid.spaces.euclidean import EuclideanSpace
 from kentroid.spaces.lookalikes import mixed_shapes, shuffled_entries, shuffled_letters
 from kentroid.spaces.mixed import MixedRows
 from kentroid.spaces.pairwise import dense_sums
 from kentroid.spaces.ragged import SparseRows, Strings
-from kentroid.spaces.sparse import Columns, SparseSpace
+from kentroid.spaces.sparse import SparseSpace
+from kentroid.spaces.sparse_centers import sparse_sums
 from kentroid.spaces.spherical import BLANK, cosine_distance, is_zero, unit_rows
 
 
@@ -92,7 +93,7 @@ class Vectors(Metric):
         term = {"manhattan": GAPS, "hamming": MISMATCHES}.get(self.name, SQUARES)
         root = self.name == "euclidean"
         if isinstance(rows, SparseRows):
-            sums = _sparse_sums(rows, medoids, term)
+            sums = sparse_sums(rows, medoids, term)
             sums = np.sqrt(sums, out=sums) if root else sums
         else:
             numbers = 0 if term == MISMATCHES else self.columns - self.categories
@@ -152,20 +153,6 @@ def _narrowed(rows: Array, exactly: bool) -> Array:
         single: Array = (rows if exactly else rows - np.median(some, axis=0)).astype(np.float32)
     fits = (single == rows).all() if exactly else 1e-9 < max(single.max(), -single.min()) < 1e9
     return single if fits else rows.astype(np.float64, copy=False)
-
-
-def _sparse_sums(rows: SparseRows, medoids: SparseRows, term: int) -> Array:
-    """A few medoids at a time become dense, on just their own columns and one of zeros."""
-    sums, places = np.empty((len(medoids), len(rows))), np.zeros(rows.columns, np.int32)
-    for start in range(0, len(medoids), 4 * SPAN):
-        some = medoids[start : start + 4 * SPAN]
-        places[some.indices] = np.arange(1, len(some.indices) + 1)
-        dense = np.zeros((len(some.indices) + 1, len(some)))
-        dense[places[some.indices], some.owners] = some.values
-        found = Columns.of(dense.T, term).distances(replace(rows, indices=places[rows.indices]))
-        sums[start : start + len(some)] = found
-        places[some.indices] = 0
-    return sums
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ import numpy as np
 
 from kentroid.block import Array, Block, Floats, read_only
 from kentroid.kernels import counts, mixed, rowwise
-from kentroid.kernels.counts import Tally
+from kentroid.kernels.counts import Cells, Tally
 from kentroid.kernels.mixed import PANEL, SLACK, TILE, Targets, Tile
 from kentroid.kernels.vector import LANES
 from kentroid.spaces.base import Aim, Refiner, Space
-from kentroid.spaces.counts import Counts, CountSummary, split_cells
+from kentroid.spaces.counts import CountSummary, split_cells
 from kentroid.spaces.embedded import Embedded
 from kentroid.spaces.euclidean import EuclideanSpace
 from kentroid.spaces.lookalikes import mixed_shapes
@@ -82,8 +82,8 @@ class MixedSpace(Space[MixedAim, CountSummary]):
         """The centers as the kernels read them."""
 
     @abstractmethod
-    def _place(self, found: Counts, weights: Floats, categories: Floats) -> None:
-        """Update the centers' categorical part from the counts and the clusters' weights."""
+    def _place(self, summary: CountSummary, categories: Floats) -> None:
+        """Update the centers' categorical part from the counts."""
 
     def aim(self, centers: Array, previous: MixedAim | None = None) -> MixedAim:
         centers = np.asarray(centers, np.float64)
@@ -96,17 +96,21 @@ class MixedSpace(Space[MixedAim, CountSummary]):
         k, (labels, losses, floors) = len(aim.centers), self._assign(block, aim)
         (numbers, codes), weights = self._parts(block.rows), _input(block.weights, np.float64)
         dense, sparse = split_cells(self.levels, k)
-        tally = _take_tally(block, aim, dense.size + numbers.shape[1] + 3)
+        tally = _take_tally(block, aim, len(dense.seen) + numbers.shape[1] + 3)
         counts.retally(numbers, codes, weights, labels, losses, dense.starts, tally)
         if tally.totals.nbytes <= block.rows.nbytes // 2 + 2**17:
             block.scratch = _Scratch(aim, tally, floors)
         entries = [
-            (labels * np.int64(sparse.size) + sparse.starts[column] + codes[:, column], weights)
+            (
+                labels * np.int64(len(sparse.seen)) + sparse.starts[column] + codes[:, column],
+                weights,
+            )
             for column in (sparse.starts >= 0).nonzero()[0]
         ]
         touched = tally.totals[:, rowwise.SIZE].nonzero()[0]
         totals = tally.totals.take(touched, axis=0)
-        return CountSummary(k, touched, totals, entries, len(entries) * len(block))
+        length, complete = len(entries) * len(block), len(touched) == k
+        return CountSummary(k, touched, totals, entries, length, complete=complete)
 
     def _assign(self, block: Block, aim: MixedAim) -> tuple[Array, Floats, Floats | None]:
         return *self.label(block, aim), None
@@ -116,7 +120,7 @@ class MixedSpace(Space[MixedAim, CountSummary]):
         if width:
             divisors = weights[:, None]
             np.divide(summary.sums(width), divisors, out=centers[:, :width], where=divisors > 0)
-        self._place(summary.counts(self.levels), weights, centers[:, width:])
+        self._place(summary, centers[:, width:])
         return centers
 
     def nearest(self, block: Block, aim: MixedAim) -> Array:
@@ -179,9 +183,13 @@ class PrototypeSpace(MixedSpace):
         words, table = modes.view(np.int32), np.empty((0, 0, PANEL))
         return Targets(centers[:, :width].copy(), words, table, self._starts, float(self.gamma))
 
-    def _place(self, found: Counts, weights: Floats, categories: Floats) -> None:
+    def _place(self, summary: CountSummary, categories: Floats) -> None:
+        dense, sparse = split_cells(self.levels, summary.k)
         modes = categories.copy()
-        counts.elect_modes(*found, np.zeros_like(modes), modes)
+        ballot = categories.copy(), np.zeros(modes.shape), modes
+        counts.elect_modes(dense, np.arange(0), summary.by_cluster(), *ballot)
+        if len(sparse.seen) and len((found := summary.sparse_counts())[0]):
+            counts.elect_modes(sparse, found[0], found[1][None], *ballot)
         categories[:] = modes
 
     def shift(self, summary: CountSummary, old: Array, new: Array) -> float:
@@ -251,10 +259,21 @@ class FrequencySpace(MixedSpace):
         modes = np.empty((0, 0), np.int32)
         return Targets(centers[:, :width].copy(), modes, table, self._starts, float(self.gamma))
 
-    def _place(self, found: Counts, weights: Floats, categories: Floats) -> None:
-        categories[weights > 0] = 0
-        shares = found.weights / weights[found.clusters]
-        categories[found.clusters, self._firsts[found.columns] + found.codes] = shares
+    def _place(self, summary: CountSummary, categories: Floats) -> None:
+        (dense, sparse), found = split_cells(self.levels, summary.k), np.zeros(categories.shape)
+        cells = dense.seen.nonzero()[0]
+        found[:, self._share_of(dense, cells)] = summary.by_cluster().take(cells, axis=1)
+        if len(sparse.seen):
+            keys, weights = summary.sparse_counts()
+            clusters, cells = np.divmod(keys, len(sparse.seen))
+            seen = sparse.seen[cells]
+            found[clusters[seen], self._share_of(sparse, cells[seen])] = weights[seen]
+        divisors = summary.weights[:, None]
+        np.divide(found, divisors, out=categories, where=divisors > 0)
+
+    def _share_of(self, cells: Cells, chosen: Array) -> Array:
+        places: Array = self._firsts[cells.column_of[chosen]] + cells.code_of[chosen]
+        return places
 
     def shift(self, summary: CountSummary, old: Array, new: Array) -> float:
         width, scales = new.shape[1] - sum(self.levels), self._scales(new.shape[1])

@@ -11,7 +11,7 @@ def dense_sums(
     rows: Array, centers: Array, numbers: int, term: int = SQUARES, root: bool = False
 ) -> Array:
     """Centers by rows, in the centers' precision. Columns past `numbers` are categories."""
-    out = np.empty((len(centers), padded(len(rows), STRIP)), centers.dtype)
+    out = np.empty((len(centers), max(len(rows), STRIP)), centers.dtype)
     strip = np.empty((padded(rows.shape[1], STRIP), STRIP), centers.dtype)
     rows = np.ascontiguousarray(rows, centers.dtype)
     dense_distances(read_only(centers), read_only(rows), numbers, term, root, strip, out)

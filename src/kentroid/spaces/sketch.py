@@ -1,9 +1,12 @@
 """Chooses the axes whose bounds spare a first pass most of its work, if there are any."""
 
 from dataclasses import dataclass
+from functools import cache
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from kentroid.block import Array, Floats
 from kentroid.kernels.bounds import Bounds
@@ -17,6 +20,8 @@ _AXES = (10, 20, 40, 65, 95)
 _TRIAL_ROWS = 32
 _LONGEST = 2.0**50
 """The products of longer points might overflow float32."""
+_SKETCHING = Lock()
+_thread_pools = cache(ThreadpoolController)
 
 
 @dataclass
@@ -30,8 +35,11 @@ class Sketcher:
         k, width = len(targets.numbers), rows.shape[1]
         if k < 512 or width < 40 or k * rows.size < 2**29:
             return
-        if not self.tried:
-            self.sketch, self.tried = _sketch(rows, frame, targets), True
+        with _SKETCHING:
+            if not self.tried:
+                # BLAS's own threads would spin on, on the cores that the pass needs.
+                with _thread_pools().limit(limits=1, user_api="blas"):
+                    self.sketch, self.tried = _sketch(rows, frame, targets), True
         if sketch := self.sketch:
             buffers = Buffers(
                 origin=frame.origin.astype(rows.dtype),

@@ -1,57 +1,24 @@
 """Squared Euclidean distance from sparse rows to dense means."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
-from kentroid.block import Array, Block, Floats, read_only
+from kentroid.block import Array, Block, Floats
 from kentroid.errors import InputError
 from kentroid.kernels.metrics import (
     SPAN,
     SQUARES,
-    Entries,
-    add_sparse_rows,
     compare_centers,
-    lay_out,
-    sparse_distances,
-    sparse_nearest,
 )
 from kentroid.spaces.base import Aim, Space, Summary, totals_by_label
 from kentroid.spaces.euclidean import LARGEST_VALUE
 from kentroid.spaces.lookalikes import shuffled_entries
 from kentroid.spaces.ragged import SparseRows
-from kentroid.spaces.targets import aligned, padded
-
-
-class Columns(NamedTuple):
-    """Centers as the sparse kernel reads them."""
-
-    table: Floats
-    """Spans of centers, by columns, by lanes."""
-    lengths: Floats
-    k: int
-    term: int
-
-    @classmethod
-    def of(cls, centers: Array, term: int = SQUARES) -> "Columns":
-        k, spans = len(centers), -(-len(centers) // SPAN)
-        table = aligned((spans * centers.shape[1], SPAN), np.dtype(np.float64))
-        table, lengths = table.reshape(spans, -1, SPAN), np.empty(spans * SPAN)
-        lay_out(_by_column(centers), term, table, lengths)
-        lengths[k:] = np.inf
-        return cls(table, lengths, k, term)
-
-    def distances(self, rows: SparseRows) -> Floats:
-        """Centers by rows."""
-        lanes, out = np.empty((32, SPAN)), np.empty((self.k, len(rows)))
-        sparse_distances(_entries(rows), self.table, self.lengths, self.term, lanes, out)
-        return out
-
-    def nearest(self, rows: SparseRows) -> tuple[Array, Floats]:
-        labels, losses = np.zeros(len(rows), np.int32), np.full(len(rows), np.inf)
-        sparse_nearest(_entries(rows), self.table, self.lengths, np.empty(SPAN), labels, losses)
-        return labels, losses
+from kentroid.spaces.sparse_centers import Columns, add_rows, by_column, sparse_sums
+from kentroid.spaces.sparse_hartigan import SparseHartigan
+from kentroid.spaces.targets import padded
 
 
 @dataclass(eq=False)
@@ -69,7 +36,7 @@ class SparseSummary(Summary):
     def merge(self, other: Self) -> Self:
         sums = self.summed()
         if other.members:
-            _add(*other.members, sums)
+            add_rows(*other.members, sums)
         else:
             sums += other.summed()
         return super().merge(other)
@@ -78,7 +45,7 @@ class SparseSummary(Summary):
         """The weighted sums, columns by clusters."""
         if self.members:
             self.sums = np.zeros((self.members[0].columns, self.k))
-            _add(*self.members, self.sums)
+            add_rows(*self.members, self.sums)
             self.members = None
         assert self.sums is not None
         return self.sums
@@ -108,7 +75,7 @@ class SparseSpace(Space[SparseAim, SparseSummary]):
     def shift(self, summary: SparseSummary, old: Array, new: Array) -> float:
         """As for dense rows: squared movement, over the mean variance of the columns."""
         weights, moved = summary.weights.copy(), np.zeros(padded(len(new), SPAN))
-        between = compare_centers(_by_column(old), _by_column(new), weights, moved)
+        between = compare_centers(by_column(old), by_column(new), weights, moved)
         scatter = max(summary.cost - float(weights @ moved[: len(new)]), 0) + max(between, 0)
         if not moved.any():
             return 0.0
@@ -128,6 +95,12 @@ class SparseSpace(Space[SparseAim, SparseSummary]):
     def losses(self, rows: SparseRows, centers: Array) -> Array:
         return Columns.of(centers).distances(rows)
 
+    def losses_among(self, rows: SparseRows, others: SparseRows) -> Array:
+        return sparse_sums(rows, others, SQUARES)
+
+    def refiner(self, sample: Block) -> SparseHartigan:
+        return SparseHartigan(sample)
+
     def lookalikes(self, sample: Block, rng: np.random.Generator) -> list[SparseRows]:
         return [shuffled_entries(sample.rows, sample.weights, rng)]
 
@@ -142,16 +115,3 @@ class SparseSpace(Space[SparseAim, SparseSummary]):
                 f"Row {row}, column {column} (counting from 0) is NaN, infinite or beyond "
                 f"±{LARGEST_VALUE:g}; replace it, or drop the row."
             )
-
-
-def _add(rows: SparseRows, weights: Floats, labels: Array, sums: Floats) -> None:
-    add_sparse_rows(_entries(rows), read_only(weights), labels, sums)
-
-
-def _by_column(centers: Array) -> Floats:
-    """No copy is made of means, which `update` leaves in this order."""
-    return read_only(np.ascontiguousarray(centers.T, np.float64))
-
-
-def _entries(rows: SparseRows) -> Entries:
-    return Entries(read_only(rows.starts), read_only(rows.indices), read_only(rows.values))

@@ -11,6 +11,7 @@ from kentroid.kernels.rowwise import COST
 from kentroid.spaces.base import Aim, Partition, Refiner, Space, Summary
 from kentroid.spaces.embedded import Embedded
 from kentroid.spaces.ragged import SparseRows
+from kentroid.spaces.sparse_hartigan import SparseHartigan
 
 BLANK = -0.0
 """The loss of a zero row, at any center. It adds nothing, and its sign tells it from a match."""
@@ -38,6 +39,12 @@ def is_zero(rows: Rows) -> Array:
 def cosine_distance(losses: Array) -> Array:
     """A zero row has a cosine of zero with everything."""
     return np.where(np.signbit(losses), 1, losses)
+
+
+def _halved(chords: Array, rows: Rows) -> Array:
+    chords /= 2
+    chords[:, is_zero(rows)] = BLANK
+    return chords
 
 
 class _Directions(NamedTuple):
@@ -96,14 +103,18 @@ class SphericalSpace(Space[Aim, Summary]):
         return labels, losses
 
     def losses(self, rows: Rows, centers: Array) -> Array:
-        losses = self.chords.losses(unit_rows(rows), centers)
-        losses /= 2
-        losses[:, is_zero(rows)] = BLANK
-        return losses
+        return _halved(self.chords.losses(unit_rows(rows), centers), rows)
+
+    def losses_among(self, rows: Rows, others: Rows) -> Array:
+        if is_zero(others).any():
+            return super().losses_among(rows, others)
+        return _halved(self.chords.losses_among(unit_rows(rows), unit_rows(others)), rows)
 
     def refiner(self, sample: Block) -> Refiner | None:
-        """Moves rows by their chords to the clusters' means, and reports the means' directions."""
-        if isinstance(sample.rows, SparseRows) or is_zero(sample.rows).any():
+        """Dense rows move by their chords to the clusters' means, which give the directions."""
+        if isinstance(sample.rows, SparseRows):
+            return SparseHartigan(Block(unit_rows(sample.rows), sample.weights), spherical=True)
+        if is_zero(sample.rows).any():
             return None
 
         def on_sphere(found: Partition) -> Partition:

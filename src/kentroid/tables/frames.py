@@ -87,12 +87,17 @@ def _cells_by_column(frame: Any) -> list[Any]:
     """pandas takes longer to hand out a short column than to copy it, so floats come together."""
     if not is_from("pandas", frame) or len(frame) > _SHORT or frame.shape[1] < _WIDE:
         return [cells for _, cells in frame.items()]
-    kinds, cells = frame.dtypes.tolist(), {}
+    kinds = frame.dtypes.tolist()
+    cells: dict[int, Any] = {}
     for floats in map(np.dtype, (np.float32, np.float64)):
         places = [at for at, kind in enumerate(kinds) if kind is floats]
-        cells |= dict(zip(places, np.ascontiguousarray(frame.iloc[:, places].to_numpy().T), strict=True))
+        cells |= dict(
+            zip(places, np.ascontiguousarray(frame.iloc[:, places].to_numpy().T), strict=True)
+        )
     others = [at for at in range(len(kinds)) if at not in cells]
-    cells |= {at: series for at, (_, series) in zip(others, frame.iloc[:, others].items(), strict=True)}
+    cells |= {
+        at: series for at, (_, series) in zip(others, frame.iloc[:, others].items(), strict=True)
+    }
     return [cells[at] for at in range(len(kinds))]
 
 
