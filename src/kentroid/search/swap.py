@@ -52,6 +52,6 @@ def swap(
 def _move(parent: Mover, best: Partition, move: tuple[list[int], int]) -> tuple[Partition, float]:
     seed, breadth = move
     mover = parent.fork(seed)
-    count = max(breadth, int(mover.rng.integers(1, min(best.k // 2, 3) + 1)))
+    count = max(breadth, int(mover.rng.integers(1, min(best.k // 2, 5) + 1)))
     # Among few centers the least missed is usually the new one, which undoes the move.
     return mover.split_and_remove(best, count, noise=max(0.2, 2 / best.k)), mover.work

@@ -172,7 +172,7 @@ class Space(ABC, Generic[AimType, SummaryType]):
         return usual
 
     def condense(self, sample: Block) -> Block:
-        """A sample with the same cost at any centers, in fewer rows if that is worth the time."""
+        """A sample that is quicker to search, with the same cost at any centers up to rounding."""
         return sample
 
     def settled(self, centers: Array, rows: int) -> Array:

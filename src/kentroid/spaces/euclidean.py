@@ -175,6 +175,22 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
     def refiner(self, sample: Block) -> Hartigan:
         return Hartigan(sample)
 
+    def condense(self, sample: Block) -> Block:
+        """A search of wide rows waits on memory, and seldom needs more than float32's digits."""
+        rows = sample.rows
+        if rows.dtype == np.float32 or rows.shape[1] < 64:
+            return sample
+        largest, steps = (
+            max(rows.max(), -rows.min()),
+            np.abs(np.diff(rows[:64], axis=0)).max(axis=1),
+        )
+        usual = np.count_nonzero(steps > largest * 2.0**-8) > len(steps) / 2
+        return (
+            Block(rows.astype(np.float32), sample.weights)
+            if usual and 1e-9 < largest < 1e9
+            else sample
+        )
+
     def lookalikes(self, sample: Block, rng: np.random.Generator) -> list[Array]:
         return smooth_shapes(sample.rows, sample.weights, rng)
 

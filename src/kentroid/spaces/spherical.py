@@ -126,6 +126,9 @@ class SphericalSpace(Space[Aim, Summary]):
 
         return Embedded(lambda: Block(unit_rows(sample.rows), sample.weights), 1.0, on_sphere)
 
+    def condense(self, sample: Block) -> Block:
+        return self.chords.condense(sample)
+
     def lookalikes(self, sample: Block, rng: np.random.Generator) -> list[Rows]:
         return self.chords.lookalikes(Block(unit_rows(sample.rows), sample.weights), rng)
 

@@ -221,7 +221,8 @@ def _ragged(found: int, expected: int, text: str) -> str:
 
 def _refuse_open_quotes(batch: pa.RecordBatch, separator: str) -> None:
     """A stray quote swallows the rows after it into one cell, which then looks like a table."""
-    if not holds_any(pa.concat_arrays(batch.columns), "\n"):
+    characters = batch.to_struct_array().buffers()[3::3]  # Far quicker than column by column.
+    if b"\n" not in b"".join(filter(None, characters)):
         return
     if batch.num_columns == 1:
         swallowed = r"\n$"
