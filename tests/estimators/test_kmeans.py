@@ -262,3 +262,23 @@ def test_a_large_array_in_another_order_is_copied_whole():
     model = KMeans(3, random_state=0, n_jobs=3).fit(rows[:99])
     expected = ((rows[:, None] - model.cluster_centers_) ** 2).sum(axis=2).min(axis=1).sum()
     assert model.score(np.asfortranarray(rows)) == pytest.approx(-expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_wide_float64_rows_keep_their_clusters_and_their_bits_on_any_threads(offset):
+    rng = np.random.default_rng(8)
+    blobs = np.arange(4000) % 40
+    rows = rng.standard_normal((40, 130))[blobs] + 0.1 * rng.standard_normal((4000, 130)) + offset
+    one, many = (fit(rows, 40, n_jobs=threads) for threads in (1, 3))
+    assert one.cluster_centers_.tobytes() == many.cluster_centers_.tobytes()
+    assert len(set(zip(blobs, one.labels_, strict=True))) == 40
+
+
+def test_a_refit_on_an_array_forgets_the_column_names():
+    rows = np.random.default_rng(9).random((50, 3))
+    model = fit(pd.DataFrame(rows, columns=list("abc")), 2)
+    with pytest.warns(UserWarning, match="feature names"):
+        model.predict(rows)
+    assert not hasattr(model.fit(rows[:, :2]), "feature_names_in_")
+    with pytest.raises(ValueError, match="expecting 2 features"):
+        model.predict(rows)

@@ -153,3 +153,29 @@ def test_hartigan_reports_the_true_cost_and_ends_below_lloyd(columns, k):
         np.testing.assert_allclose(found.runner_losses, table[np.arange(900), found.runners])
         assert found.cost == pytest.approx(found.losses @ weights)
         assert found.cost == pytest.approx(naive.cost(rows, found.centers, weights), rel=1e-3)
+
+
+@pytest.mark.parametrize(("columns", "k"), [(1, 2), (1, 5), (2, 40), (30, 50)])
+def test_a_remote_center_that_jumps_nearby_takes_its_rows(columns, k):
+    rng = np.random.default_rng(k)
+    rows = naive.blobs(rng, 9000, columns, k)
+    block, centers, aim = block_of(rows), rows[:k].copy(), None
+    for step in range(12):
+        centers = centers + 0.05 * rng.standard_normal(centers.shape)
+        if step % 3 == 2:
+            centers[rng.integers(k)] = rows[rng.integers(len(rows))] * (1e6 if step == 5 else 1)
+        aim = SPACE.aim(centers, aim)
+        naive.assert_nearest(rows, centers, SPACE.nearest(block, aim))
+    assert aim.surroundings_for(len(rows)).size
+
+
+@pytest.mark.parametrize(("columns", "k"), [(100, 70), (385, 13), (801, 99)])
+def test_small_groups_stay_exact_as_few_centers_move_or_all(columns, k):
+    rng = np.random.default_rng(k)
+    rows = naive.blobs(rng, 1111, columns, 7, spread=0.3).astype(np.float32)
+    block, aim = block_of(rows), SPACE.aim(rows[:k])
+    assert aim.targets.lengthwise
+    assert len(aim.targets.group_drift) > 1
+    for step in range(7):
+        centers = SPACE.update(assert_summary(block, aim), aim)
+        aim = SPACE.aim(rng.permutation(centers) if step == 4 else centers, aim)

@@ -16,6 +16,7 @@ import kentroid
 from kentroid import InputError
 from kentroid.progress import Progress
 from kentroid.tables.decide import decide
+from kentroid.tables.frames import to_arrow
 from kentroid.tables.source import LocalSource
 from kentroid.tables.statistics import BINS, Histogram
 from kentroid.tables.summary import Choices, Summary, Survey
@@ -196,3 +197,32 @@ def test_histograms_ignore_order_and_keep_the_median(shift):
     assert np.array_equal(whole.weights, merged.weights)
     median = whole.values[np.searchsorted(whole.weights.cumsum(), 25_000)]
     assert median == pytest.approx(np.median(values), abs=0.01)
+
+
+@pytest.mark.parametrize("rows", [300, 2 * BINS])
+def test_columns_taken_together_are_prepared_as_each_alone(rows):
+    rng = np.random.default_rng(1)
+    normal = rng.normal(size=(4, rows))
+    data = {
+        "plain": normal[0],
+        "skewed": np.exp(3 * normal[1]),
+        "gapped": pa.array(normal[2].astype(np.float32), mask=normal[3] > 1),
+        "long": rng.integers(2**24, 2**31, rows, np.int32),
+        "small": pa.array(rng.integers(9, size=rows, dtype=np.uint8), mask=normal[0] > 2),
+        "half": normal[3].astype(np.float16),
+        "text": list(map(str, normal[0].round(2))),
+        "vector": list(normal[:2].T),
+    }
+    together = prepare(data)
+    alone = {name: prepare({name: cells}) for name, cells in data.items()}
+    assert list(together.columns) == [one.columns[0] for one in alone.values()]
+    expected = np.hstack([encode(one, data).numbers for one in alone.values()])
+    assert np.array_equal(encode(together, data).numbers, expected)
+
+
+def test_a_wide_pandas_frame_keeps_its_order_and_types():
+    frame = pd.DataFrame(RNG.normal(size=(9, 120))).add_prefix("c")
+    frame = frame.astype({"c3": np.float32, "c5": int, "c7": str, "c9": "Float64"})
+    frame.iloc[2, [0, 3]] = np.nan
+    expected = pa.Table.from_pandas(frame).replace_schema_metadata()
+    assert to_arrow(frame).equals(expected)

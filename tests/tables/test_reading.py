@@ -218,3 +218,9 @@ def test_parquet_as_pandas_saves_it_leaves_the_index_out(tmp_path, name):
     index = pd.MultiIndex.from_product([range(3), list("abcdefghij")])
     pd.DataFrame({"x": np.arange(30) ** 0.5}, index).to_parquet(tmp_path / name, compression="gzip")
     assert kentroid.fit(tmp_path / name, 2).columns == ["x"]
+
+
+def test_an_archive_of_arrays_is_named_as_such(tmp_path):
+    np.savez(tmp_path / "a.npz", rows=np.eye(2))
+    with pytest.raises(InputError, match=r"np\.save"):
+        kentroid.read(tmp_path / "a.npz")

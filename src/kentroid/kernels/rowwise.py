@@ -72,12 +72,13 @@ def add_lines(totals: Array, clusters: Array, lines: Array) -> None:
 
 
 @kernel
-def place_means(totals: Array, centers: Array) -> None:
-    for cluster, center in enumerate(centers):
-        sums, weight = totals[cluster], totals[cluster, WEIGHT]
-        if weight > 0:
-            for column in range(len(center)):
-                center[column] = sums[column] / weight
+def place_means(totals: Array, old: Array, new: Array) -> None:
+    """A cluster with no weight keeps its center."""
+    for cluster in range(len(new)):
+        weight = totals[cluster, WEIGHT]
+        source, divisor = (totals, weight) if weight > 0 else (old, 1.0)
+        for column in range(new.shape[1]):
+            new[cluster, column] = source[cluster, column] / divisor
 
 
 @kernel
@@ -89,12 +90,12 @@ def relative_shift(totals: Array, old: Array, new: Array, middle: Array) -> floa
     moved = scatter = weight = 0.0
     for cluster in range(len(new)):
         weight += totals[cluster, WEIGHT]
-    for cluster, center in enumerate(new):
+    for cluster in range(len(new)):
         gap, share = _gap(new, cluster, old, cluster), totals[cluster, WEIGHT] / weight
         moved += gap
         scatter += max(totals[cluster, COST] - totals[cluster, WEIGHT] * gap, 0.0)
-        for column in range(len(center)):
-            middle[0, column] += share * center[column]
+        for column in range(new.shape[1]):
+            middle[0, column] += share * new[cluster, column]
     for cluster in range(len(new)):
         scatter += totals[cluster, WEIGHT] * _gap(new, cluster, middle, 0)
     return moved / (scatter / weight / new.shape[1]) if moved else 0.0

@@ -99,7 +99,7 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
         return self.aim(centers, same_slots)
 
     def summarize(self, block: Block, aim: EuclideanAim) -> Summary:
-        scratch, exact = self._assign(block, aim), aim.targets.exact
+        scratch, exact = self._assign(block, aim, passes=True), aim.targets.exact
         if not scratch.summed:
             scratch.ledger, scratch.summed = open_ledger(block, exact.shape), True
         places = np.empty(len(exact), np.int32)
@@ -113,7 +113,8 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
             return Summary(len(exact), aim.targets.numbers[places >= 0], totals[:count])
         return Summary(count, aim.targets.numbers, totals)
 
-    def _assign(self, block: Block, aim: EuclideanAim) -> _Scratch:
+    def _assign(self, block: Block, aim: EuclideanAim, passes: bool = False) -> _Scratch:
+        """With `passes`, more of them are likely to follow."""
         scratch: _Scratch | None = block.scratch
         if scratch and scratch.aim is aim.identity:
             return scratch
@@ -126,6 +127,8 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
             bounds = open_bounds(len(rows), targets)
             aim.sketcher.prime(rows, aim.frame, targets, bounds)
             scratch = _Scratch(rows, bounds, workspace(rows, aim.frame, targets))
+            if passes and targets.lengthwise and len(targets.group_drift) > 1:
+                scratch.work = keeping_rows(scratch.work, len(block), targets)
             if aim.follows:  # These bounds are of the centers as they are now.
                 targets = targets._replace(group_drift=np.zeros_like(targets.group_drift))
         finite, read = nearest.assign(
@@ -140,8 +143,8 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
         return scratch
 
     def update(self, summary: Summary, aim: EuclideanAim) -> Array:
-        centers = aim.centers.copy()
-        rowwise.place_means(summary.by_cluster(), centers)
+        centers = np.empty(aim.centers.shape)
+        rowwise.place_means(summary.by_cluster(), aim.centers, centers)
         return centers
 
     def shift(self, summary: Summary, old: Array, new: Array) -> float:

@@ -85,7 +85,7 @@ def _group_size(k: int, width: int, int16: bool) -> int:
     """Scoring a group must outweigh keeping its bound, and the bounds must stay small."""
     most = 4 + width // 2
     small = padded(max(768 // width, -(-k // most)), 2)
-    if int16 and _is_lengthwise(small, width) and 6 * small <= k:
+    if int16 and _is_lengthwise(small, width) and max(small, 6) * small <= k:
         return small
     groups = min(k // max(40, 1200 // (width + 4)), most)
     return padded(-(-k // groups) if groups > 3 else k, PANEL)

@@ -132,6 +132,8 @@ def _blaming(path: Path, encoding: str) -> Iterator[None]:
 
 def _open(path: Path, reading: Reading) -> Table:
     with _blaming(path, reading.encoding):
+        if format_of(path) == ".npz":
+            raise InputError("this is an archive of arrays; write one of them with np.save")
         # Parquet files are also named for the codec inside them, as in rows.parquet.gzip.
         unlisted = read_parquet if path.stem.lower().endswith(".parquet") else read_delimited
         reader = _READERS.get(format_of(path), unlisted)

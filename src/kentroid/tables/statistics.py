@@ -72,8 +72,8 @@ class Numbers:
     low: float = math.inf
     high: float = -math.inf
     whole: bool = True
-    spread: Histogram | Floats = Histogram()  # noqa: RUF009
-    """While they are few and have no weights, the numbers themselves: most are never binned."""
+    held: Histogram | Floats = field(default_factory=Histogram)
+    """A few fractions with no weights are held as they are, since most never need their bins."""
 
     @classmethod
     def of(cls, lines: Floats, weights: Floats | None) -> list["Numbers"]:
@@ -83,16 +83,14 @@ class Numbers:
         if not lines.shape[1]:
             return [cls() for _ in lines]
         weight, means, scatters = moments(lines, weights)
-        columns = (
-            array.tolist() for array in (means, scatters, lines.min(1), lines.max(1), lines[:, 0])
-        )
+        figures = np.column_stack([means, scatters, lines.min(axis=1), lines.max(axis=1)]).tolist()
         found = []
-        for values, mean, scatter, low, high, first in zip(lines, *columns, strict=True):
+        for values, (mean, scatter, low, high) in zip(lines, figures, strict=True):
             if -math.inf < low <= high < math.inf:
-                whole = first.is_integer() and bool((np.floor(values) == values).all())
-                few = weights is None and len(values) <= BINS
-                spread = values if few else Histogram.of(values, weights)
-                found.append(cls(len(values), weight, mean, scatter, low, high, whole, spread))
+                whole = low.is_integer() and bool((np.floor(values) == values).all())
+                loose = weights is None and len(values) <= BINS and not whole
+                held = values.copy() if loose else Histogram.of(values, weights)
+                found.append(cls(len(values), weight, mean, scatter, low, high, whole, held))
             else:
                 kept = np.isfinite(values)
                 found += cls.of(values[kept][None], None if weights is None else weights[kept])
@@ -103,7 +101,8 @@ class Numbers:
             return self if self.count else other
         count, weight = self.count + other.count, self.weight + other.weight
         step, share = other.mean - self.mean, other.weight / weight
-        loose = not (isinstance(self.spread, Histogram) or isinstance(other.spread, Histogram))
+        both = self.held, other.held
+        loose = count <= BINS and not any(isinstance(held, Histogram) for held in both)
         return Numbers(
             count,
             weight,
@@ -112,16 +111,14 @@ class Numbers:
             min(self.low, other.low),
             max(self.high, other.high),
             self.whole and other.whole,
-            np.concatenate([self.spread, other.spread])
-            if loose and count <= BINS
-            else self.histogram.merge(other.histogram),
+            np.concatenate(both) if loose else self.histogram.merge(other.histogram),
         )
 
     @property
     def histogram(self) -> Histogram:
-        if not isinstance(self.spread, Histogram):
-            self.spread = Histogram.of(self.spread, None)
-        return self.spread
+        if not isinstance(self.held, Histogram):
+            self.held = Histogram.of(self.held, None)
+        return self.held
 
     @property
     def variance(self) -> float:
@@ -129,9 +126,7 @@ class Numbers:
 
     @property
     def skew(self) -> float:
-        values, weights = (
-            self.spread[:2] if isinstance(self.spread, Histogram) else (self.spread, 1)
-        )
+        values, weights = self.held[:2] if isinstance(self.held, Histogram) else (self.held, 1)
         scores = (values - self.mean) / (math.sqrt(self.variance) or 1.0)
         return float((scores * scores * scores * weights).sum()) / self.weight
 
