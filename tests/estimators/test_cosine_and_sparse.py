@@ -116,3 +116,13 @@ def test_repeated_entries_and_stored_zeros_are_read_without_changing_the_matrix(
 def test_a_nan_is_named(convert, metric, init):
     with pytest.raises(InputError, match="Row 4, column 1"):
         KMeans(2, metric=metric, init=init).fit(convert(np.vstack([AXES, [1, np.nan]])))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_the_topics_of_short_texts_are_found_and_counted(metric):
+    rng, topics = np.random.default_rng(3), np.arange(900) % 7
+    own = topics[:, None] * 40 + rng.integers(40, size=(900, 24))
+    words = np.where(rng.random(own.shape) < 0.6, own, rng.integers(3000, size=own.shape))
+    rows = sparse.csr_array((np.ones(words.size), (np.arange(900).repeat(24), words.ravel())))
+    model = KMeans("auto", metric=metric, random_state=0).fit(rows)
+    assert model.n_clusters_ == len(set(zip(topics, model.labels_, strict=True))) == 7

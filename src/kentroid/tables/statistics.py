@@ -101,8 +101,8 @@ class Numbers:
             return self if self.count else other
         count, weight = self.count + other.count, self.weight + other.weight
         step, share = other.mean - self.mean, other.weight / weight
-        both = self.held, other.held
-        loose = count <= BINS and not any(isinstance(held, Histogram) for held in both)
+        loose = [held for held in (self.held, other.held) if not isinstance(held, Histogram)]
+        few = len(loose) == 2 and count <= BINS
         return Numbers(
             count,
             weight,
@@ -111,7 +111,7 @@ class Numbers:
             min(self.low, other.low),
             max(self.high, other.high),
             self.whole and other.whole,
-            np.concatenate(both) if loose else self.histogram.merge(other.histogram),
+            np.concatenate(loose) if few else self.histogram.merge(other.histogram),
         )
 
     @property
