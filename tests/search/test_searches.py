@@ -104,6 +104,15 @@ def test_one_center_a_blob_every_time(space, init):
         assert sorted(naive.labels(found.centers, middles)) == list(range(25))
 
 
+def test_the_order_of_given_centers_in_memory_changes_nothing():
+    rows = np.random.default_rng(0).random((300, 11))
+    one, other = (
+        KMeans(6, init=np.array(rows[:6], order=order), search="swap", random_state=0).fit(rows)
+        for order in "CF"
+    )
+    assert one.history_ == other.history_
+
+
 def test_given_centers_are_searched_only_on_request():
     rows, _ = naive.grid_of_blobs(np.random.default_rng(5))
     plain, searched = (

@@ -179,8 +179,8 @@ class CenterEstimator(
 
 
 def _column_names(X: Any) -> Any:
-    columns = getattr(X, "columns", None)
-    return columns.tolist() if columns is not None and hasattr(columns, "tolist") else None
+    columns: Any = getattr(X, "columns", None)
+    return columns.tolist() if hasattr(columns, "tolist") else None
 
 
 def _unchanged(old: Any, new: Any) -> bool:

@@ -45,10 +45,9 @@ def bound_groups(
     slack: float,
     targets: Targets,
     lower: Array,
-    first: int,
     leaders: tuple[Vector, Vector],
 ) -> tuple[Vector, Vector]:
-    """Bound a tile of rows from `first` on by their scores in whole groups. Returns the leaders."""
+    """Bound a tile of rows by their scores in a span of whole groups. Returns the leaders."""
     least, likeliest = leaders
     base, length = norms - norms * slack - UNDERFLOW, length_of(norms)
     for slot in range(span[0], span[1], targets.group_size):
@@ -57,7 +56,7 @@ def bound_groups(
         near = minimum(key_distance(best, targets.mask), FARTHEST)
         near = maximum(near - blur_of(targets, length, near), 0)
         near = where(norms < np.inf, near, broadcast(np.float32(0), TILE))
-        store(lower, (np.uint32(slot) // np.uint32(targets.group_size), first), near)
+        store(lower, (np.uint32(slot) // np.uint32(targets.group_size), 0), near)
         likeliest = where(near < least, key_center(best, targets.mask, slot), likeliest)
         least = minimum(near, least)
     return least, likeliest

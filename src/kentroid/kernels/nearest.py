@@ -136,7 +136,10 @@ def _tighten_rounded(targets: Targets, bounds: Bounds, count: int, work: Workspa
 
 @step
 def _is_crowded(bounds: Bounds, size: int, width: int) -> bool:
-    """Whether so many bounds cross that scoring every group, with the rows in lanes, is quicker."""
+    """Whether so many bounds cross that scoring every group, with the rows in lanes, is quicker.
+
+    A pair that is picked out costs as much as 200 more columns would. One tile in eight is counted.
+    """
     crossed, tried = broadcast(np.float32(0), TILE), 0
     for row in range(0, size, 8 * TILE):
         upper, tried = load(bounds.upper, row, TILE), tried + TILE * len(bounds.lower)
@@ -148,25 +151,17 @@ def _is_crowded(bounds: Bounds, size: int, width: int) -> bool:
 @step
 def _bound_afresh(rows: Array, targets: Targets, bounds: Bounds, work: Workspace) -> None:
     """Score every group, and put each row with its likeliest center."""
-    k, span, tiles = len(targets.numbers), PANEL * targets.group_size, work.tiles
+    k, length, tiles = len(targets.numbers), PANEL * targets.group_size, work.tiles
     bounds.upper[: len(rows)] = np.inf
     count = select(work.least, bounds.upper, len(rows), tiles.places)
     stage_listed(rows, count, targets.scale, tiles)
     for first in range(0, count, TILE):
-        (norms, units), leaders = turn_listed(rows, first, targets, tiles), no_leaders()
-        for slot in range(0, k, span):
-            stop = min(slot + span, k)
-            score_turned(targets, slot, stop - slot, units, tiles)
-            leaders = bound_groups(
-                tiles.scores,
-                (slot, stop),
-                norms,
-                targets.slack,
-                targets,
-                bounds.lower,
-                first,
-                leaders,
-            )
+        norms, units = turn_listed(rows, first, targets, tiles)
+        lower, leaders, slack = bounds.lower[:, first:], no_leaders(), targets.slack
+        for slot in range(0, k, length):
+            span = slot, min(slot + length, k)
+            score_turned(targets, slot, span[1] - slot, units, tiles)
+            leaders = bound_groups(tiles.scores, span, norms, slack, targets, lower, leaders)
         store(bounds.slots, first, leaders[1])
     _tighten_rounded(targets, bounds, count, work)
 

@@ -47,16 +47,14 @@ class Buffers(NamedTuple):
 @kernel
 def prime(rows: Array, sketch: Sketch, targets: Targets, bounds: Bounds, buffers: Buffers) -> None:
     """Bound each row's distance to each group, and put the row with its likeliest center."""
-    k, span = len(targets.numbers), PANEL * targets.group_size
+    k, length, slack = len(targets.numbers), PANEL * targets.group_size, sketch.slack
     for first in range(0, len(rows), TILE):
         norms, leaders = _sketch_tile(rows, first, sketch, targets.scale, buffers), no_leaders()
-        lower, place = chunk_bounds(bounds, first).lower, first % bounds.lower.shape[2]
-        for slot in range(0, k, span):
-            stop = min(slot + span, k)
-            _score_sketches(sketch, slot, stop - slot, buffers)
-            leaders = bound_groups(
-                buffers.scores, (slot, stop), norms, sketch.slack, targets, lower, place, leaders
-            )
+        lower = chunk_bounds(bounds, first).lower[:, first % bounds.lower.shape[2] :]
+        for slot in range(0, k, length):  # So many groups are whole panels, whatever their size.
+            span = slot, min(slot + length, k)
+            _score_sketches(sketch, slot, span[1] - slot, buffers)
+            leaders = bound_groups(buffers.scores, span, norms, slack, targets, lower, leaders)
         store(bounds.slots, first, leaders[1])
 
 

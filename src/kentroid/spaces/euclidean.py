@@ -22,7 +22,7 @@ from kentroid.spaces.targets import Frame, keeping_rows, open_bounds, workspace
 
 LARGEST_VALUE = 1e140
 """Sums of squares of such values stay finite."""
-_NOWHERE = np.empty((3, 0), np.float32)
+_UNSURVEYED = np.empty((3, 0), np.float32)
 
 
 def as_rows(array: ArrayLike) -> Array:
@@ -53,7 +53,7 @@ class EuclideanAim(Aim):
         """What lies around each center, for a block with enough rows to pay for finding out."""
         k, width = self.centers.shape
         pays = len(self.targets.group_drift) == 1 and rows > 2048 + k * k * (16 + width) / 32
-        return self._surroundings if pays else _NOWHERE
+        return self._surroundings if pays else _UNSURVEYED
 
     @cached_property
     def _surroundings(self) -> Array:
@@ -70,6 +70,16 @@ class _Scratch:
     aim: object = None
     summed: bool = False
     ledger: sums.Ledger | None = None
+
+    @classmethod
+    def open(cls, rows: Array, aim: EuclideanAim, passes: bool) -> "_Scratch":
+        rows, targets = aim.frame.readable(rows), aim.targets
+        bounds, work = open_bounds(len(rows), targets), workspace(rows, aim.frame, targets)
+        aim.sketcher.prime(rows, aim.frame, targets, bounds)
+        # Among many small groups, nearly every row has a bound that crosses in every pass.
+        if passes and targets.lengthwise and len(targets.group_drift) > 1:
+            work = keeping_rows(work, len(rows), targets)
+        return cls(rows, bounds, work)
 
 
 @dataclass(frozen=True)
@@ -119,16 +129,11 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
         if scratch and scratch.aim is aim.identity:
             return scratch
         block.scratch = None  # Bounds that an error leaves half updated must not be used.
-        targets, surroundings = aim.targets, _NOWHERE
+        targets, surroundings = aim.targets, _UNSURVEYED
         if scratch and scratch.aim is aim.follows:
             surroundings = aim.surroundings_for(len(block))
         else:
-            rows = aim.frame.readable(block.rows)
-            bounds = open_bounds(len(rows), targets)
-            aim.sketcher.prime(rows, aim.frame, targets, bounds)
-            scratch = _Scratch(rows, bounds, workspace(rows, aim.frame, targets))
-            if passes and targets.lengthwise and len(targets.group_drift) > 1:
-                scratch.work = keeping_rows(scratch.work, len(block), targets)
+            scratch = _Scratch.open(block.rows, aim, passes)
             if aim.follows:  # These bounds are of the centers as they are now.
                 targets = targets._replace(group_drift=np.zeros_like(targets.group_drift))
         finite, read = nearest.assign(

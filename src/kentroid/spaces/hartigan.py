@@ -26,7 +26,7 @@ class Hartigan:
         self, parent: Partition | None, kept: Array, fresh: Array, tolerance: float
     ) -> Partition:
         size, weights = len(self.sample), read_only(self.sample.weights)
-        centers = np.concatenate([parent.centers.take(kept, 0), fresh] if parent else [fresh])
+        centers = np.concatenate([parent.centers.take(kept, 0), fresh]) if parent else fresh
         k, width = centers.shape
         frame = parent.frame if isinstance(parent, _Partition) else Frame.around(centers)
         targets, rows = (

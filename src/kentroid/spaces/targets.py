@@ -66,6 +66,7 @@ class Frame:
         blur = int16 * 0.55 * width**0.5 / INT16_NORM
         depth = -(-width // 2) if int16 else width
         exact, staged = np.empty((k, len(self.origin))), _staged(k + PANEL, depth, int16)
+        centers = np.ascontiguousarray(centers, np.float64)
         unit = lay_out_centers(centers, numbers, self.origin, self.scale, slack, exact, staged)
         layout = exact, numbers, staged, int16 and _is_lengthwise(size, width), self.scale
         errors = slack, blur, unit * INT16_NORM / 2
@@ -85,6 +86,7 @@ def _group_size(k: int, width: int, int16: bool) -> int:
     """Scoring a group must outweigh keeping its bound, and the bounds must stay small."""
     most = 4 + width // 2
     small = padded(max(768 // width, -(-k // most)), 2)
+    # Small groups are scored lengthwise, and pay only where there are many.
     if int16 and _is_lengthwise(small, width) and max(small, 6) * small <= k:
         return small
     groups = min(k // max(40, 1200 // (width + 4)), most)
@@ -108,15 +110,14 @@ def open_bounds(rows: int, targets: Targets) -> Bounds:
 
 def tiles(rows: Array, frame: Frame, targets: Targets) -> Tiles:
     depth, dtype = targets.staged.words.shape[1], targets.staged.words.dtype
+    scored = targets.group_size * (PANEL if targets.lengthwise else 1)
     return Tiles(
         origin=frame.origin.astype(rows.dtype),
         places=np.zeros(CHUNK + 2 * TILE, np.uint32),
         staged=_staged(min(len(rows), CHUNK) * frame.int16, targets.depth, frame.int16),
         raw=aligned((0 if frame.int16 else depth, TILE), rows.dtype),
         words=aligned((depth, TILE), dtype),
-        scores=aligned(
-            (targets.group_size * (PANEL if targets.lengthwise else 1), TILE), np.float32
-        ),
+        scores=aligned((scored, TILE), np.float32),
     )
 
 

@@ -156,7 +156,7 @@ def number_lines(batch: pa.RecordBatch, names: list[str], decimal: str | None) -
     plain = np.array([kind.id in PLAIN_NUMBERS for kind in columns.schema.types], bool)
     if len(names) and plain.all():
         tensor = columns.to_tensor(null_to_nan=True, row_major=False)
-        return np.asarray(tensor.to_numpy().T, np.float64)
+        return np.require(tensor.to_numpy().T, np.float64, "W")
     lines = np.empty((len(names), len(batch)))
     if plain.any():
         lines[plain] = number_lines(batch, list(compress(names, plain)), decimal)
