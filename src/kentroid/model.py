@@ -108,10 +108,8 @@ class Model:
         if self.method.name != "kmedoids":
             return table
         # A medoid is one of the user's rows, so undo the rounding of its encoding.
-        prepared, columns = (
-            self.preparation,
-            dict(zip(table.column_names, table.columns, strict=True)),
-        )
+        prepared = self.preparation
+        columns = dict(zip(table.column_names, table.columns, strict=True))
         if singles := [column for column in prepared.numeric if isinstance(column, Number)]:
             encoded = numbers.T[prepared.singles]
             lines = prepared.scaling.rounded(prepared.scaling.restore(encoded), prepared.dtype)

@@ -50,7 +50,7 @@ class Readout:
             lines = np.empty((len(columns), len(rows)))
         else:
             lines = Scaling(columns).restore(encoded_of(rows).numbers.take(places, axis=1).T)
-        for line, column in zip(lines, columns, strict=True) if described or gaps else ():
+        for line, column in zip(lines, columns, strict=True):
             if column.name in described:
                 line[:] = described[column.name]
             elif column.name in gaps:

@@ -52,7 +52,8 @@ def _means(readout: Readout, count: Count, sample: Picks) -> Part:
     linear, restored = readout.linear, readout.restored
     totals = count.totals.by_cluster()
     totals = np.vstack([totals, totals.sum(axis=0)])
-    places = [readout.preparation.places[column.name] for column in linear]
+    clustered = readout.preparation.places
+    places = [clustered[column.name] for column in linear]
     sums, present = np.hsplit(totals[:, -1 - 2 * len(restored) : -1], 2)
     weights = np.hstack([totals[:, [-1] * len(linear)], present])
     means = np.full(weights.shape, np.nan)
@@ -67,10 +68,7 @@ def _means(readout: Readout, count: Count, sample: Picks) -> Part:
     sampled = np.nansum(gaps**2, axis=1) / np.maximum(np.isfinite(gaps).sum(axis=1), 1)
     spreads = np.sqrt(np.maximum(between, sampled))
     spreads[spreads <= 1e-13 * np.abs(overall)] = 0
-    features = [
-        Feature(c.name, False, None, c.name not in readout.preparation.places)
-        for c in linear + restored
-    ]
+    features = [Feature(c.name, False, None, c.name not in clustered) for c in linear + restored]
     return features, values, overall, spreads
 
 

@@ -93,18 +93,31 @@ class Cells(NamedTuple):
     seen: Array
 
 
-@kernel
-def elect_modes(
-    cells: Cells, keys: Array, counts: Array, old: Array, best: Array, modes: Array
-) -> None:
-    """Take the heaviest codes. A tie keeps the old mode, or the lowest.
+class Ballot(NamedTuple):
+    """Each is clusters by columns."""
 
-    `counts` is clusters by cells or, with `keys`, one line of those whose keys are in rising order.
-    """
-    for line in range(len(counts)):
-        for entry in range(len(keys) or len(cells.seen)):
-            cluster, cell = divmod(keys[entry], len(cells.seen)) if len(keys) else (line, entry)
-            at, code = (np.uint64(cluster), item(cells.column_of, cell)), item(cells.code_of, cell)
-            count, leader = item(counts, (line, entry)) * cells.seen[cell], item(best, at)
-            wins = (count > leader) | ((count == leader) & (code == item(old, at)))
-            best[at], modes[at] = max(count, leader), code if wins else item(modes, at)
+    incumbents: Array
+    leaders: Array
+    votes: Array
+
+
+@kernel
+def elect_modes(cells: Cells, totals: Array, ballot: Ballot) -> None:
+    for cluster in range(len(totals)):
+        for cell in range(len(cells.seen)):
+            _vote(cells, cluster, cell, totals[cluster, cell], ballot)
+
+
+@kernel
+def elect_listed_modes(cells: Cells, keys: Array, counts: Array, ballot: Ballot) -> None:
+    for entry, key in enumerate(keys):
+        _vote(cells, key // len(cells.seen), key % len(cells.seen), counts[entry], ballot)
+
+
+@step
+def _vote(cells: Cells, cluster: int, cell: int, count: float, ballot: Ballot) -> None:
+    """The heaviest code leads. Codes come in rising order; a tie keeps the mode, or the lowest."""
+    at = np.uint64(cluster), np.uint64(item(cells.column_of, cell))
+    code, count, most = item(cells.code_of, cell), count * cells.seen[cell], ballot.votes[at]
+    wins = (count > most) | ((count == most) & (code == ballot.incumbents[at]))
+    ballot.votes[at], ballot.leaders[at] = max(count, most), code if wins else ballot.leaders[at]

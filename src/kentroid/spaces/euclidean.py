@@ -186,18 +186,9 @@ class EuclideanSpace(Space[EuclideanAim, Summary]):
     def condense(self, sample: Block) -> Block:
         """A search of wide rows waits on memory, and seldom needs more than float32's digits."""
         rows = sample.rows
-        if rows.dtype == np.float32 or rows.shape[1] < 64:
+        if rows.dtype == np.float32 or rows.shape[1] < 64 or not _differ_in_float32(rows):
             return sample
-        largest, steps = (
-            max(rows.max(), -rows.min()),
-            np.abs(np.diff(rows[:64], axis=0)).max(axis=1),
-        )
-        usual = np.count_nonzero(steps > largest * 2.0**-8) > len(steps) / 2
-        return (
-            Block(rows.astype(np.float32), sample.weights)
-            if usual and 1e-9 < largest < 1e9
-            else sample
-        )
+        return Block(rows.astype(np.float32), sample.weights)
 
     def lookalikes(self, sample: Block, rng: np.random.Generator) -> list[Array]:
         return smooth_shapes(sample.rows, sample.weights, rng)
@@ -224,3 +215,10 @@ def _suits_float32(centers: Array) -> bool:
     """Whether float32 holds the centers exactly, and squares of their size with room to spare."""
     largest = np.abs(centers).max()
     return bool(1e-9 < largest < 1e9 and (centers.astype(np.float32) == centers).all())
+
+
+def _differ_in_float32(rows: Floats) -> bool:
+    """Whether the rows are in float32's range, and most of them differ in their leading bits."""
+    largest = max(rows.max(), -rows.min())
+    steps = np.abs(np.diff(rows[:64], axis=0)).max(axis=1)
+    return bool(1e-9 < largest < 1e9 and 2 * np.count_nonzero(steps > largest / 256) > len(steps))

@@ -10,7 +10,7 @@ import numpy as np
 
 from kentroid.block import Array, Block, Floats, read_only
 from kentroid.kernels import counts, mixed, rowwise
-from kentroid.kernels.counts import Cells, Tally
+from kentroid.kernels.counts import Ballot, Cells, Tally
 from kentroid.kernels.mixed import PANEL, SLACK, TILE, Targets, Tile
 from kentroid.kernels.vector import LANES
 from kentroid.spaces.base import Aim, Refiner, Space
@@ -100,11 +100,9 @@ class MixedSpace(Space[MixedAim, CountSummary]):
         counts.retally(numbers, codes, weights, labels, losses, dense.starts, tally)
         if tally.totals.nbytes <= block.rows.nbytes // 2 + 2**17:
             block.scratch = _Scratch(aim, tally, floors)
+        firsts = labels * np.int64(len(sparse.seen)) if len(sparse.seen) else 0
         entries = [
-            (
-                labels * np.int64(len(sparse.seen)) + sparse.starts[column] + codes[:, column],
-                weights,
-            )
+            (firsts + sparse.starts[column] + codes[:, column], weights)
             for column in (sparse.starts >= 0).nonzero()[0]
         ]
         touched = tally.totals[:, rowwise.SIZE].nonzero()[0]
@@ -185,12 +183,11 @@ class PrototypeSpace(MixedSpace):
 
     def _place(self, summary: CountSummary, categories: Floats) -> None:
         dense, sparse = split_cells(self.levels, summary.k)
-        modes = categories.copy()
-        ballot = categories.copy(), np.zeros(modes.shape), modes
-        counts.elect_modes(dense, np.arange(0), summary.by_cluster(), *ballot)
-        if len(sparse.seen) and len((found := summary.sparse_counts())[0]):
-            counts.elect_modes(sparse, found[0], found[1][None], *ballot)
-        categories[:] = modes
+        ballot = Ballot(categories.copy(), categories.copy(), np.zeros(categories.shape))
+        counts.elect_modes(dense, summary.by_cluster(), ballot)
+        if len(sparse.seen):
+            counts.elect_listed_modes(sparse, *summary.sparse_counts(), ballot)
+        categories[:] = ballot.leaders
 
     def shift(self, summary: CountSummary, old: Array, new: Array) -> float:
         """The number of modes that changed, plus the relative movement of the means."""
