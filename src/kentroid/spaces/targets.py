@@ -85,7 +85,7 @@ def _staged(count: int, depth: int, int16: bool) -> Staged:
 def _group_size(k: int, width: int, int16: bool) -> int:
     """Scoring a group must outweigh keeping its bound, and the bounds must stay small."""
     most = 4 + width // 2
-    small = padded(max(768 // width, -(-k // most)), 2)
+    small = padded(max((768 if k < 128 else 1280) // width, -(-k // most)), 2)
     # Small groups are scored lengthwise, and pay only where there are many.
     if int16 and _is_lengthwise(small, width) and max(small, 6) * small <= k:
         return small
