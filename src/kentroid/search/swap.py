@@ -29,7 +29,7 @@ def swap(
     """
     best, history, seed = start, [start.cost], int(mover.rng.integers(2**63))
     budget = mover.work + 3e7 + start.work * (4 + min(rows / len(mover.sample), 16) / 2)
-    patience = min(max(start.k, 7), 16)
+    patience = min(max(start.k, 7), mover.space.patience)
     # Many moves at once clear the gross faults of a large k. Single ones are left at the end.
     breadth, improved = start.k // 8, True
     threads, work = threads if mover.is_threadable else 1, 0.0

@@ -115,6 +115,9 @@ class Space(ABC, Generic[AimType, SummaryType]):
     exact_update: ClassVar[bool] = True
     """Whether `update` finds each cluster's best center, so that k = 1 needs no search."""
 
+    patience: ClassVar[int] = 16
+    """The most moves in a row that the swap search makes with next to no gain."""
+
     plateau: ClassVar[float] = 0.0
     """After a search, a pass that gains under this share of `tol` times the cost is the last."""
 

@@ -86,6 +86,8 @@ class MedoidSpace(Space[MedoidAim, MedoidSummary]):
     map: Map = field(default=map, compare=False)
     """Runs the local search's measuring, perhaps on threads."""
     exact_update: ClassVar[bool] = False
+    # The local search has tried single swaps already, which leaves moves little to find.
+    patience: ClassVar[int] = 5
 
     def aim(self, centers: Array, previous: MedoidAim | None = None) -> MedoidAim:
         return MedoidAim(centers, self.metric)
