@@ -129,7 +129,7 @@ def banking(settings):
 
 
 def sparse_kmeans(settings):
-    header("Input", "k", "Iterations", "kentroid", "scikit-learn", "Speed-up", "Cost ratio")
+    header("Input", "k", "Fit", "kentroid", "scikit-learn", "Speed-up", "Cost ratio")
     cases = [("100,000 documents x 30,000", partial(documents, 100_000, 30_000), (10, 50))]
     cases += [("banking77", partial(banking, settings), (10, 77))] if settings.data else []
     for name, make, ks in cases:
@@ -139,13 +139,13 @@ def sparse_kmeans(settings):
         for k in ks:
             # Single documents as centers would leave most rows tied, so start from means.
             start = np.vstack([np.asarray(rows[c::k][:20].mean(axis=0)) for c in range(k)])
-            sides = kentroid.KMeans, sklearn.cluster.KMeans
-            models = [side(k, init=start, n_init=1, max_iter=10, tol=0) for side in sides]
-            seconds, fits = race({model: partial(model.fit, rows) for model in models})
-            (fast, slow), (mine, theirs) = seconds.values(), fits.values()
-            figures = f"{slow / fast:.1f}x", f"{mine.inertia_ / theirs.inertia_:.4f}"
-            passes = f"{mine.n_iter_} and {theirs.n_iter_}"
-            row(name, k, passes, duration(fast), duration(slow), *figures)
+            equal_work = {"init": start, "n_init": 1, "max_iter": 10, "tol": 0}
+            for fit, options in ("10 iterations", equal_work), ("defaults", {"random_state": 0}):
+                models = [side(k, **options) for side in (kentroid.KMeans, sklearn.cluster.KMeans)]
+                seconds, fits = race({model: partial(model.fit, rows) for model in models})
+                (fast, slow), (mine, theirs) = seconds.values(), fits.values()
+                figures = f"{slow / fast:.1f}x", f"{mine.inertia_ / theirs.inertia_:.4f}"
+                row(name, k, fit, duration(fast), duration(slow), *figures)
 
 
 def run(settings):
