@@ -67,9 +67,8 @@ def _losses_to(space: Space[Any, Any], rows: Rows, pool: Array, threads: int) ->
         return np.ascontiguousarray(space.losses_among(rows, candidates))
     length = -(-count // threads)
     parts = (rows[start : start + length] for start in range(0, count, length))
-    return np.hstack(
-        list(ordered_map(lambda part: space.losses_among(part, candidates), parts, threads))
-    )
+    tables = ordered_map(lambda part: space.losses_among(part, candidates), parts, threads)
+    return np.hstack(list(tables))
 
 
 def random_rows(space: Space[Any, Any], sample: Block, k: int, rng: np.random.Generator) -> Array:

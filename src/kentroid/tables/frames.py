@@ -91,13 +91,10 @@ def _cells_by_column(frame: Any) -> list[Any]:
     cells: dict[int, Any] = {}
     for floats in map(np.dtype, (np.float32, np.float64)):
         places = [at for at, kind in enumerate(kinds) if kind is floats]
-        cells |= dict(
-            zip(places, np.ascontiguousarray(frame.iloc[:, places].to_numpy().T), strict=True)
-        )
+        lines = np.ascontiguousarray(frame.iloc[:, places].to_numpy().T)
+        cells.update(zip(places, lines, strict=True))
     others = [at for at in range(len(kinds)) if at not in cells]
-    cells |= {
-        at: series for at, (_, series) in zip(others, frame.iloc[:, others].items(), strict=True)
-    }
+    cells.update(zip(others, (series for _, series in frame.iloc[:, others].items()), strict=True))
     return [cells[at] for at in range(len(kinds))]
 
 
