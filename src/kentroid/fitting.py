@@ -26,7 +26,7 @@ from kentroid.search.category_seeding import CATEGORY_STARTS
 from kentroid.search.lloyd import State
 from kentroid.search.plan import Plan
 from kentroid.search.solve import begin, solve
-from kentroid.tables.columns import Number, checked_weights
+from kentroid.tables.columns import checked_weights
 from kentroid.tables.frames import is_spark
 from kentroid.tables.methods import Method, rows_of
 from kentroid.tables.preparation import Encoded, Preparation
@@ -126,7 +126,7 @@ def like_start(choices: Choices, start: Model | Table | None) -> Choices:
     old = start.preparation
     if choices.method == "auto" and choices.metric is None:
         choices = replace(choices, method=start.method.name, metric=old.metric)
-    if all((c.mean, c.scale) == (0, 1) for c in old.numeric if isinstance(c, Number)):
+    if all((c.mean, c.scale) == (0, 1) for c in old.number_columns):
         choices = replace(choices, scale="none")
     if choices.columns:
         return choices

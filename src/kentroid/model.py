@@ -24,7 +24,6 @@ from kentroid.explain.readout import Readout
 from kentroid.explain.text import summary_html, summary_text
 from kentroid.search.choice import Choice
 from kentroid.tables.arrays import ArrayBlocks
-from kentroid.tables.columns import Number
 from kentroid.tables.frames import is_spark, with_columns
 from kentroid.tables.layout import Reading
 from kentroid.tables.methods import Method, rows_of
@@ -110,10 +109,10 @@ class Model:
         # A medoid is one of the user's rows, so undo the rounding of its encoding.
         prepared = self.preparation
         columns = dict(zip(table.column_names, table.columns, strict=True))
-        if singles := [column for column in prepared.numeric if isinstance(column, Number)]:
+        if prepared.number_columns:
             encoded = numbers.T[prepared.singles]
             lines = prepared.scaling.rounded(prepared.scaling.restore(encoded), prepared.dtype)
-            for column, own, cells in zip(singles, lines, encoded, strict=True):
+            for column, own, cells in zip(prepared.number_columns, lines, encoded, strict=True):
                 columns[column.name] = pa.array(own, mask=column.gapped & (cells == column.fill))
         return pa.table(columns)
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from kentroid.block import Array, Floats, Rows
 from kentroid.explain.profiles import share_gap
-from kentroid.tables.columns import Number
 from kentroid.tables.display import number_text, share_text
 from kentroid.tables.methods import encoded_of
 from kentroid.tables.names import listed
@@ -79,7 +78,7 @@ class Baseline:
     def _shifted_columns(self, preparation: Preparation, rows: Rows, count: int) -> list[str]:
         above = _above(_numbers(preparation, rows, count), self.cuts)
         gaps = _notable_gaps(above, self.above, count, self.rows, _COLUMN_GAP)
-        columns = [column for column in preparation.numeric if isinstance(column, Number)]
+        columns = preparation.number_columns
         shifted = np.argsort(-gaps.max(axis=0))[: np.count_nonzero(gaps.any(axis=0))]
         notes = []
         for place in shifted[:3]:

@@ -25,12 +25,12 @@ class Readout:
     @cached_property
     def linear(self) -> list[Number]:
         """The numbers whose mean follows from the mean of their encoded values."""
-        return [c for c in self.preparation.numeric if isinstance(c, Number) and c.is_linear]
+        return [c for c in self.preparation.number_columns if c.is_linear]
 
     @cached_property
     def restored(self) -> list[Number]:
         """The other numbers, which must be restored cell by cell."""
-        used = [c for c in self.preparation.numeric if isinstance(c, Number) and not c.is_linear]
+        used = [c for c in self.preparation.number_columns if not c.is_linear]
         return used + [c for c in self.preparation.described if isinstance(c, Number)]
 
     @cached_property

@@ -49,11 +49,11 @@ class Columns(NamedTuple):
         return labels, losses
 
 
-def sparse_sums(rows: SparseRows, medoids: SparseRows, term: int) -> Array:
-    """A few medoids at a time become dense, on just their own columns and one of zeros."""
-    sums, places = np.empty((len(medoids), len(rows))), np.zeros(rows.columns, np.int32)
-    for start in range(0, len(medoids), 4 * SPAN):
-        some = medoids[start : start + 4 * SPAN]
+def sparse_sums(rows: SparseRows, others: SparseRows, term: int) -> Array:
+    """Others by rows. A few at a time become dense, on just their own columns and one of zeros."""
+    sums, places = np.empty((len(others), len(rows))), np.zeros(rows.columns, np.int32)
+    for start in range(0, len(others), 4 * SPAN):
+        some = others[start : start + 4 * SPAN]
         places[some.indices] = np.arange(1, len(some.indices) + 1)
         dense = np.zeros((len(some.indices) + 1, len(some)))
         dense[places[some.indices], some.owners] = some.values

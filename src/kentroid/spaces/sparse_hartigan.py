@@ -63,10 +63,8 @@ class SparseHartigan:
         sums = aligned((len(columns), padded(k, SPAN)), np.float64)
         sums[:] = 0
         add_rows(rows, weights, labels, sums)
-        lengths, masses = (
-            np.sqrt(np.einsum("ij,ij->j", sums, sums)),
-            np.bincount(labels, weights, k),
-        )
+        lengths = np.sqrt(np.einsum("ij,ij->j", sums, sums))
+        masses = np.bincount(labels, weights, k)
         buffers = np.empty(len(lengths)), np.empty(k)
         clusters = Clusters(sums, lengths, masses, self.spherical, *buffers)
         members = Members(labels, np.empty_like(labels), *np.empty((2, len(labels))))

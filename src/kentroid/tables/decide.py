@@ -69,7 +69,7 @@ def decide(survey: Survey, summary: Summary, named: bool = True) -> Preparation:
 
 def refuse_totals(preparation: Preparation, summary: Summary) -> None:
     """Raise if the last row holds the sums of the others, as under a spreadsheet."""
-    columns = [summary.columns[c.name] for c in preparation.numeric if isinstance(c, Number)]
+    columns = [summary.columns[c.name] for c in preparation.number_columns]
     totals = sum(
         column.last != 0
         and math.isclose(2 * column.last, column.numbers.mean * column.numbers.count, rel_tol=1e-4)

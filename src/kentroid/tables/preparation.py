@@ -61,6 +61,11 @@ class Preparation:
         return [column for column in self.columns if isinstance(column, Number | Vector)]
 
     @cached_property
+    def number_columns(self) -> list[Number]:
+        """The numeric columns other than vectors."""
+        return [column for column in self.columns if isinstance(column, Number)]
+
+    @cached_property
     def categories(self) -> list[Category]:
         return [column for column in self.columns if isinstance(column, Category)]
 
@@ -83,7 +88,7 @@ class Preparation:
 
     @cached_property
     def gapped(self) -> list[Number]:
-        return [column for column in self.columns if isinstance(column, Number) and column.gapped]
+        return [column for column in self.number_columns if column.gapped]
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -93,14 +98,13 @@ class Preparation:
 
     @cached_property
     def places(self) -> dict[str, int]:
-        """Where each column of single numbers lies among the encoded numbers."""
+        """Where each of `number_columns` lies among the encoded numbers."""
         pairs = zip(self.numeric, self.spans, strict=True)
         return {column.name: span.start for column, span in pairs if isinstance(column, Number)}
 
     @cached_property
     def scaling(self) -> Scaling:
-        """Of the columns in `places`."""
-        return Scaling([column for column in self.numeric if isinstance(column, Number)])
+        return Scaling(self.number_columns)
 
     @cached_property
     def singles(self) -> slice | list[int]:
